@@ -1,0 +1,35 @@
+"""Evaluation results from all processes, with each item counted once."""
+
+from typing import TypeVar
+
+import numpy as np
+import torch.distributed
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+def from_all_processes(items: list[T]) -> list[T]:
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return items
+    parts: list[list[T]] = [[] for _ in range(torch.distributed.get_world_size())]
+    torch.distributed.all_gather_object(parts, items)
+    return [item for part in parts for item in part]
+
+
+class Rows:
+    """Collects an array by its rows' ids. A row that comes twice is kept once; one that never comes is NaN."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.parts: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def add(self, ids: Tensor, rows: Tensor) -> None:
+        self.parts.append((ids.cpu().numpy(), rows.float().cpu().numpy()))
+
+    def gathered(self) -> np.ndarray:
+        parts = from_all_processes(self.parts)
+        array = np.full((self.count, *parts[0][1].shape[1:]), np.nan, np.float32)
+        for ids, rows in parts:
+            array[ids] = rows
+        return array

@@ -1,0 +1,265 @@
+"""Clips from any number of sources, for training and evaluating an activity model."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from jsonargparse.typing import NonNegativeInt, OpenUnitInterval, PositiveFloat, PositiveInt
+from lightning import LightningDataModule, Trainer
+from torch.utils.data import DataLoader
+
+from datamodules.clip_augmentation import ClipAugmentation
+from datamodules.clip_batches import EvaluationClips, TrainingClips
+from datamodules.frozen_features import FeatureStore
+from datamodules.loading import batch_loader, shard_of
+from datamodules.samplers import BalancedBatches, ordered_batches
+from incabin.activity import splits
+from incabin.activity.batches import Clips, TrainingBatch
+from incabin.activity.clips import ClipReader
+from incabin.activity.frame_store import FrameStore, StoredRecording
+from incabin.activity.labels import IntervalLabels
+from incabin.activity.layout import Recording, Tree, usual_sources
+from incabin.activity.protocols import Continuous, Truth, published
+from incabin.activity.sources import describe_source
+from incabin.activity.spec import DISTRACTED, ClipShape, Inputs, Source
+from incabin.activity.splits import Split
+from incabin.io.errors import UserError, some
+from incabin.io.names import canonical
+from incabin.io.provenance import is_synthetic
+
+log = logging.getLogger(__name__)
+
+
+class ActivityData(LightningDataModule):
+    """Recordings laid out as `<subject>/<recording>/<source>/img_N.png`. The defaults are the paper's.
+
+    Args:
+        root: DAD as downloaded, or a folder with `train/` and `test/`.
+        labels: A CSV of intervals. By default, `labels.csv` or `LABEL.csv` in the root.
+        sources: The sources to use. By default, all.
+        normal_class: The activity that is not a distraction.
+        binary: Train two classes, normal and distracted, instead of one for each activity.
+        frame_rate: Frames a second in the image folders.
+        validation_subjects: The drivers held out of training. By default, `validation_share` of them.
+        validation_share: The share of the training drivers to hold out.
+        size: The height and width that frames are resized to.
+        frame_step: Keep one frame in this many.
+        frames: The frames in a clip.
+        stride: The spacing of a clip's frames, in kept frames.
+        batch_size: Clips a step, over all processes together.
+        normal_share: The share of normal driving in a batch. The other classes share the rest equally.
+        least_epoch_clips: An epoch is one pass over the distractions, or this many clips if that is more.
+        decide_every: In testing, frames between two decisions.
+        validate_every: In validation, frames between two decisions.
+        feature_draws: With frozen backbones, store this many augmentations of each window as features.
+            With null, every step runs the backbones on new ones.
+        store: Where resized frames are kept.
+        workers: Loading processes. By default, what suits the device.
+    """
+
+    inputs: Inputs
+
+    def __init__(
+        self,
+        root: Path | None = None,
+        labels: Path | None = None,
+        sources: list[str] | None = None,
+        normal_class: str = "normal_driving",
+        binary: bool = False,
+        frame_rate: PositiveFloat = 45,
+        validation_subjects: list[str] | None = None,
+        validation_share: OpenUnitInterval = 0.15,
+        size: tuple[PositiveInt, PositiveInt] = (112, 112),
+        frame_step: PositiveInt = 2,
+        frames: PositiveInt = 8,
+        stride: PositiveInt = 4,
+        augmentation: ClipAugmentation = ClipAugmentation(),
+        batch_size: PositiveInt = 32,
+        normal_share: OpenUnitInterval = 0.5,
+        least_epoch_clips: NonNegativeInt = 0,
+        decide_every: PositiveInt = 8,
+        validate_every: PositiveInt = 64,
+        feature_draws: PositiveInt | None = None,
+        store: Path = Path("runs/frame-store"),
+        workers: NonNegativeInt | None = None,
+    ) -> None:
+        super().__init__()
+        if root is None:
+            raise UserError("No data is named. Pass --data.root DIR.")
+        if decide_every % frame_step or validate_every % frame_step:
+            raise UserError(
+                f"--data.decide_every and --data.validate_every must be multiples of {frame_step}."
+            )
+        if feature_draws == 1 or batch_size == 1:
+            raise UserError(
+                "Contrastive training needs --data.batch_size and --data.feature_draws of 2 or more."
+            )
+        self.tree = Tree(root)
+        self.normal_class, self.binary, self.frame_rate = canonical(normal_class), binary, frame_rate
+        labels = labels or self.tree.label_file()
+        self.labels = IntervalLabels(labels, normal_class) if labels else None
+        self.source_names = sources
+        self.validation_subjects, self.validation_share = validation_subjects, validation_share
+        self.clip = ClipShape(*size, frames, stride, frame_step)
+        self.augmentation, self.feature_draws = augmentation, feature_draws
+        self.batch_size, self.normal_share, self.least_epoch_clips = (
+            batch_size,
+            normal_share,
+            least_epoch_clips,
+        )
+        self.decide_every, self.validate_every = decide_every, validate_every
+        self.store, self.workers = store, workers
+        self.synthetic = is_synthetic(self.tree.root)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self.read_training_data()
+            self._evaluate_on(self.validation, self.validate_every)
+            return
+        self.inputs = self._trainer.lightning_module.model.spec.inputs  # type: ignore[assignment,union-attr]
+        self.synthetic |= self.inputs.synthetic
+        if stage == "validate":
+            drivers = self._labelled("train").without(list(self.inputs.training_subjects))
+            if not drivers.recordings:
+                raise UserError(
+                    f"The model was trained on every training driver in {self.tree.root}. Use `test`."
+                )
+            self._evaluate_on(drivers, self.validate_every)
+        elif stage == "test":
+            drivers = self.read_test_data()
+            self._evaluate_on(drivers, self.decide_every)
+            table, self.truths["published"] = published(drivers, self.inputs.clip)
+            self.evaluations["published"] = EvaluationClips(self.evaluations["continuous"].reader, table)
+        else:
+            self._follow(self._stored("test"), self.decide_every)
+
+    def read_training_data(self) -> None:
+        """Store the training tree, hold out the validation drivers, and describe the inputs from the rest."""
+        recordings = self.tree.recordings("train")
+        names = dict.fromkeys(self.source_names or usual_sources(recordings))
+        sources = tuple(describe_source(name, recordings) for name in names)
+        everyone = splits.labelled(self._load(recordings, sources, self.clip), self.labels)
+        if self.normal_class not in everyone.activities or len(everyone.activities) < 2:
+            raise UserError(
+                f"Training needs {self.normal_class} and another activity, and {self.tree.root} has "
+                f"{some(everyone.activities)}. If normal driving has another name, give it with --data.normal_class."
+            )
+        held_out = self.validation_subjects or splits.validation_subjects(everyone, self.validation_share)
+        self.training, self.validation = everyone.without(held_out), everyone.of(held_out)
+        if set(held_out) - set(everyone.subjects) or self.training.activities != everyone.activities:
+            raise UserError(
+                f"--data.validation_subjects must be some of {some(everyone.subjects, most=30)}, "
+                "and leave every activity in training."
+            )
+        activities = (self.normal_class, *(name for name in everyone.activities if name != self.normal_class))
+        self.inputs = Inputs(
+            sources=tuple(self.training.with_statistics(source) for source in sources),
+            clip=self.clip,
+            classes=(self.normal_class, DISTRACTED) if self.binary else activities,
+            activities=activities,
+            frame_rate=float(self.frame_rate),
+            training_subjects=tuple(self.training.subjects),
+            synthetic=self.synthetic,
+        )
+
+    def read_test_data(self) -> Split:
+        drivers = self._labelled("test")
+        if known := [subject for subject in drivers.subjects if subject in self.inputs.training_subjects]:
+            message = f"The model was trained on {some(known)}, who would be tested in {self.tree.root}"
+            if not self.tree.divided:
+                raise UserError(f"{message}. Put the test drivers in a folder called test, beside train.")
+            log.warning("%s. The scores will flatter it.", message)
+        if not set(drivers.activities) & set(self.inputs.activities):
+            raise UserError(
+                f"{self.tree.root} has the activities {some(drivers.activities)}, and the model knows "
+                f"{some(self.inputs.activities)}. Name a CSV of intervals with --data.labels."
+            )
+        return drivers
+
+    def _labelled(self, split: Literal["train", "test"]) -> Split:
+        return splits.labelled(self._stored(split), self.labels)
+
+    def _stored(self, split: Literal["train", "test"]) -> list[StoredRecording]:
+        return self._load(self.tree.recordings(split), self.inputs.sources, self.inputs.clip)
+
+    def _load(
+        self, recordings: list[Recording], sources: tuple[Source, ...], clip: ClipShape
+    ) -> list[StoredRecording]:
+        names = [source.name for source in sources]
+        usable = [recording for recording in recordings if recording.sources.keys() & set(names)]
+        if not usable:
+            raise UserError(
+                f"{recordings[0].folder} has the sources {some(recordings[0].sources)}, and the model takes "
+                f"{some(names)}. Rename the folders, or train a model on these."
+            )
+        if len(usable) < len(recordings):
+            lacking = [recording.folder for recording in recordings if recording not in usable]
+            log.warning("Left out, as they have none of the sources %s: %s.", some(names), some(lacking))
+        return FrameStore(self.store, clip, sources).load(usable)
+
+    def _follow(self, recordings: list[StoredRecording], every: int) -> None:
+        self.continuous = Continuous(recordings, self.inputs.clip, every)
+        reader = ClipReader(recordings, self.inputs.sources, self.inputs.clip)
+        self.evaluations = {"continuous": EvaluationClips(reader, self.continuous.clips())}
+
+    def _evaluate_on(self, split: Split, every: int) -> None:
+        self._follow(split.recordings, every)
+        self.truths: dict[str, Truth] = {"continuous": self.continuous.truth(split)}
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
+        distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]
+        others = (1 - self.normal_share) * (distractions > 0) / np.count_nonzero(distractions)
+        epoch_clips = max(self.least_epoch_clips, distractions.sum() / (1 - self.normal_share))
+        sampler = BalancedBatches(
+            clips.labels,
+            shares=np.array([self.normal_share, *others]),
+            batch_size=self.batch_size,
+            steps=math.ceil(epoch_clips / self.batch_size),
+            seed=torch.initial_seed(),
+            shard=shard_of(self._trainer, self.batch_size),
+        )
+        features = self._feature_store()
+        batches = features.training(clips, self.feature_draws) if features and self.feature_draws else clips
+        return batch_loader(batches, sampler, self._trainer, self.workers)
+
+    def val_dataloader(self) -> list[DataLoader[Any]]:
+        features = self._feature_store()
+        return [
+            batch_loader(
+                features.evaluation(clips) if features else clips,
+                ordered_batches(len(clips.table.rows), self.batch_size, shard_of(self._trainer)),
+                self._trainer,
+                self.workers,
+            )
+            for clips in self.evaluations.values()
+        ]
+
+    test_dataloader = predict_dataloader = val_dataloader
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if not (
+            isinstance(batch, TrainingBatch)
+            and isinstance(batch.queries, Clips)
+            and isinstance(batch.keys, Clips)
+        ):
+            return batch
+        queries, keys = (
+            self.augmentation(clips, batch.mirrored, batch.seed + offset)
+            for offset, clips in enumerate((batch.queries, batch.keys))
+        )
+        return batch._replace(queries=queries, keys=keys)
+
+    def _feature_store(self) -> FeatureStore | None:
+        backbones = self._trainer.lightning_module.model.encoder.backbones  # type: ignore[union-attr]
+        if not (backbones.frozen and self.feature_draws):
+            return None
+        return FeatureStore(self.store / "features", backbones, self._trainer.strategy.root_device)
+
+    @property
+    def _trainer(self) -> Trainer:
+        assert self.trainer is not None
+        return self.trainer

@@ -1,0 +1,122 @@
+"""Augmentation of whole batches of clips, on the device that trains. The defaults are the paper's.
+
+All sources of a clip share its timing, and the sources of one view share its geometry: Sum, Conv, SE and
+AFF fuse patches by their place, so the places must agree.
+"""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from incabin.activity.batches import Clips
+from incabin.activity.spec import view_of
+
+
+@dataclass(frozen=True)
+class ClipAugmentation:
+    """How training clips are varied.
+
+    Args:
+        probability: The chance of each change, drawn apart.
+        shortest_stride: A clip's frames are spaced by this many stored frames up to `stride`.
+        reverse: Play clips backwards.
+        flip: Train on mirror images too, with the `_left` and `_right` classes swapped.
+        rotation_deg: The largest rotation.
+        smallest_crop: The least share of the frame's area that a crop keeps.
+        shift: The largest shift, as a share of the frame's side.
+        jitter: The largest relative change of brightness and of contrast.
+        tint: The largest relative change of each colour channel.
+        blur_px: The largest standard deviation of the blur.
+        salt_and_pepper: The share of pixels that turn black or white.
+    """
+
+    probability: float = 0.5
+    shortest_stride: int = 1
+    reverse: bool = True
+    flip: bool = False
+    rotation_deg: float = 10
+    smallest_crop: float = 0.75
+    shift: float = 0
+    jitter: float = 0.1
+    tint: float = 0
+    blur_px: float = 1
+    salt_and_pepper: float = 0.005
+
+    def __call__(self, clips: Clips, mirrored: Tensor, seed: int) -> Clips:
+        """A source's result depends on the seed alone, not on which other sources there are."""
+        frames, grids = {}, {}
+        for source, pool in clips.frames.items():
+            videos = pool.float()[clips.index]  # (clip, time, channel, height, width)
+            if (view := view_of(source)) not in grids:
+                grids[view] = self._grid(videos, mirrored, _stream(seed, "view", view))
+            warped = F.grid_sample(
+                videos.flatten(1, 2), grids[view], padding_mode="border", align_corners=False
+            )
+            frames[source] = self._degraded(warped.view_as(videos), _stream(seed, "source", source)).flatten(
+                0, 1
+            )
+        index = torch.arange(clips.index.numel(), device=clips.index.device).view_as(clips.index)
+        return Clips(frames, index, clips.present)
+
+    def _amounts(self, rng: np.random.Generator, low: float, high: float, *shape: int) -> np.ndarray:
+        """Uniform draws for the clips that get this change, and 0 for the others."""
+        chosen = rng.random((shape[0],) + (1,) * (len(shape) - 1)) < self.probability
+        return rng.uniform(low, high, shape) * chosen
+
+    def _grid(self, videos: Tensor, mirrored: Tensor, rng: np.random.Generator) -> Tensor:
+        count, height, width = len(videos), *videos.shape[-2:]
+        angle = np.radians(self._amounts(rng, -self.rotation_deg, self.rotation_deg, count))
+        side = np.sqrt(1 - self._amounts(rng, 0, 1 - self.smallest_crop, count))
+        x, y = (
+            rng.uniform(-1, 1, (2, count)) * (1 - side)
+            + 2 * self._amounts(rng, -self.shift, self.shift, count, 2).T
+        )
+        cos, sin = side * np.cos(angle), side * np.sin(angle)
+        matrices = np.array([[cos, -sin * height / width, x], [sin * width / height, cos, y]])
+        affine = _like(videos, matrices.transpose(2, 0, 1))
+        affine[:, :, 0] *= torch.where(mirrored, -1, 1)[:, None]
+        return F.affine_grid(affine, [count, 1, height, width], align_corners=False)
+
+    def _degraded(self, videos: Tensor, rng: np.random.Generator) -> Tensor:
+        count, _, channels = videos.shape[:3]
+        brightness, contrast = (
+            1 + self._amounts(rng, -self.jitter, self.jitter, count, 1, 1, 1, 1) for _ in range(2)
+        )
+        gain = brightness * (1 + self._amounts(rng, -self.tint, self.tint, count, 1, channels, 1, 1))
+        mean = videos.mean(dim=(1, 2, 3, 4), keepdim=True)
+        videos = torch.addcmul(
+            mean * _like(videos, gain * (1 - contrast)), videos, _like(videos, gain * contrast)
+        )
+        if self.blur_px:
+            videos = _blurred(videos, self._amounts(rng, 0, self.blur_px, count))
+        pixels = videos.clamp_(min=0).reshape(count, -1)
+        specks = round(self.salt_and_pepper * pixels.shape[1])
+        speckled = np.flatnonzero(rng.random(count) < self.probability)[:, None]
+        rows, places = (
+            torch.as_tensor(array, device=pixels.device)
+            for array in (speckled, rng.integers(0, pixels.shape[1], (len(speckled), specks)))
+        )
+        pixels[rows, places] = pixels.amax(dim=1)[rows] * _like(pixels, rng.random(places.shape) < 0.5)
+        return pixels.view(videos.shape)
+
+
+def _blurred(videos: Tensor, sigma_px: np.ndarray) -> Tensor:
+    """A 3x3 Gaussian with its own width for each clip."""
+    side = np.exp(-0.5 / np.maximum(sigma_px, 0.05) ** 2)
+    taps = np.stack([side, np.ones_like(side), side], axis=1) / (1 + 2 * side)[:, None]
+    planes = F.pad(videos.flatten(0, 2)[None], (1, 1, 1, 1), mode="replicate")
+    kernels = _like(videos, taps[:, None, :, None] * taps[:, None, None, :])
+    kernels = kernels.repeat_interleave(len(planes[0]) // len(videos), dim=0)
+    return F.conv2d(planes, kernels, groups=len(kernels)).view_as(videos)
+
+
+def _stream(seed: int, kind: str, name: str) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(f"{kind} {name}".encode())])
+
+
+def _like(tensor: Tensor, values: np.ndarray) -> Tensor:
+    return torch.as_tensor(values, dtype=tensor.dtype, device=tensor.device)

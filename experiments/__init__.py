@@ -1,0 +1,1 @@
+"""The commands that people run, with their presets and sweep files."""

@@ -1,0 +1,24 @@
+"""The parts that `fit`, `validate`, `test` and `predict` put together for driver activity."""
+
+from pathlib import Path
+
+from callbacks.activity_scores import ActivityScores
+from callbacks.momentum_encoder import MomentumEncoder
+from callbacks.source_collapse import SourceCollapse
+from datamodules.activity import ActivityData
+from experiments.demo_data import activity_demo_data
+from experiments.lightning_cli import Pipeline
+from incabin.activity.network import ActivityModel
+from incabin.activity.scoring import HEADLINE
+from lightning_modules.activity import SuMoCo
+
+PIPELINE = Pipeline(
+    model=ActivityModel,
+    module=SuMoCo,
+    data=ActivityData,
+    presets=Path(__file__).with_name("presets"),
+    data_keys=("data.root", "data.labels"),
+    demo_data=lambda: {"data.root": activity_demo_data()},
+    callbacks=lambda out: [MomentumEncoder(), ActivityScores(out), SourceCollapse()],
+    headline=HEADLINE,
+)

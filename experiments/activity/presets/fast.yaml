@@ -1,0 +1,39 @@
+# One 2D backbone for all sources, which embeds each frame on its own. It trains on a CPU.
+model:
+  backbone: resnet18
+  weights: imagenet
+  shared_backbone: true
+  backbone_stride: 16 # ResNet-18 without its last stage.
+  grid: 3
+  width: 128
+  fusion: mhsa
+  mask_ratio: 0.25
+  dropout: 0
+  temperature: 0.1
+  queue_size: null # Both are scaled to the run's length.
+  momentum: null
+  learning_rate: 1.5e-3
+  classifier_rate_factor: 2
+  weight_decay: 0.05
+  decoupled_weight_decay: true
+  restart_epochs: null
+  warmup_share: 0.05
+data:
+  size: [96, 128]
+  frame_step: 1
+  frames: 4
+  stride: 8 # As far apart as two decisions, so each decision embeds one new frame.
+  batch_size: 16
+  normal_share: 0.15
+  least_epoch_clips: 640
+  validate_every: 8
+  augmentation:
+    probability: 0.8
+    shortest_stride: 4
+    smallest_crop: 0.6
+    shift: 0.08
+    jitter: 0.3
+    tint: 0.2
+    salt_and_pepper: 0
+trainer:
+  max_epochs: 10

@@ -1,0 +1,2 @@
+def activity_demo_data():
+    pass

@@ -1,0 +1,145 @@
+"""LightningCLI with presets and run folders. It parses and builds; `training` runs what it has built."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import Namespace
+from lightning import Callback, LightningDataModule, LightningModule
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from experiments.run_folder import RUN_VARIABLE, RunFolder
+from incabin.io.errors import UserError
+from incabin.runtime.saved_model import SavedModel
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """What differs between the commands of the two pipelines."""
+
+    model: type[SavedModel]
+    module: type[LightningModule]
+    data: type[LightningDataModule]
+    presets: Path
+    data_keys: tuple[str, ...]
+    """The first names the training data; the others belong with it."""
+    demo_data: Callable[[], dict[str, Path]]
+    callbacks: Callable[[Path], list[Callback]]
+    """Given the folder for the results."""
+    headline: tuple[str, ...]
+
+
+class RunCLI(LightningCLI):
+    """Later settings win: the preset or the run's own config, then `--config` and options in their order."""
+
+    def __init__(self, pipeline: Pipeline, verb: str, arguments: Sequence[str]) -> None:
+        self.pipeline, self.verb = pipeline, verb
+        super().__init__(
+            pipeline.module,
+            pipeline.data,
+            args=list(arguments),
+            run=False,
+            seed_everything_default=0,
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            trainer_defaults={
+                "num_sanity_val_steps": 0,
+                "log_every_n_steps": 10,
+                "enable_model_summary": False,
+                "use_distributed_sampler": False,
+            },
+            parser_kwargs={
+                "prog": f"python -m experiments.{pipeline.model.task} {verb}",
+                "parser_mode": "yaml",
+            },
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        presets = sorted(path.stem for path in self.pipeline.presets.glob("*.yaml"))
+        parser.add_argument(
+            "--preset", choices=presets, help="By default fast, or demo when no data is named."
+        )
+        parser.add_argument("--run", type=Path | None, help="The run folder. For fit, by default a new one.")
+        parser.add_argument(
+            "--out", type=Path | None, help="Where test and predict write. By default, the run folder."
+        )
+        parser.add_argument(
+            "--wandb", type=str | None, metavar="PROJECT", help="Log to this W&B project too."
+        )
+        parser.add_argument(
+            "--wandb_images", type=bool, default=False, help="Send pictures of people to W&B too."
+        )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        given = parser.parse_args(
+            [argument for argument in args if not argument.startswith("--print_config")]
+        )
+        path = given.run or os.environ.get(RUN_VARIABLE)
+        self.run = RunFolder(Path(path)) if path else None
+        self.resuming = self.verb == "fit" and self.run is not None and self.run.checkpoint.is_file()
+        data_key = self.pipeline.data_keys[0]
+        if self.verb == "fit" and not self.resuming:
+            preset = given.preset or ("fast" if given[data_key] else "demo")
+            base = ["--config", str(self.pipeline.presets / f"{preset}.yaml"), "--preset", preset]
+        elif self.run is None:
+            raise UserError(f"{self.verb} needs a trained model. Name its folder with --run.")
+        else:
+            base = self._run_settings(self.run, given)
+        self.config = parser.parse_args([*base, *args])
+        if self.verb == "fit" and not self.config[data_key]:
+            log.info("No data is named, so this run trains on synthetic data.")
+            for key, value in self.pipeline.demo_data().items():
+                self.config[key] = self.config[key] or value
+        for key in self.pipeline.data_keys:
+            self.config[key] = self.config[key] and self.config[key].resolve()
+
+    def _run_settings(self, run: RunFolder, given: Namespace) -> list[str]:
+        if self.verb == "fit":
+            run.require_trainable()
+            return ["--config", str(run.config)]
+        self.pipeline.model.read_spec(run.path)
+        if not run.config.is_file():
+            return []
+        if not run.finished:
+            log.warning("%s is unfinished; this is its best model so far.", run.path)
+        saved = self.parser.parse_args(["--config", str(run.config)])
+        # How the run was trained, and where it logged, says nothing about this machine.
+        kept = Namespace(preset=saved.preset, model=saved.model, data=saved.data)
+        main_key, *other_keys = self.pipeline.data_keys
+        if given[main_key] and given[main_key].resolve() != saved[main_key]:
+            for key in other_keys:
+                kept[key] = None
+        return ["--config", self.parser.dump(kept, skip_none=False, skip_validation=True)]
+
+    def instantiate_classes(self) -> None:
+        """The trainer needs the run folder, which is made only once the settings are known to be sound."""
+        self.config_init = self.parser.instantiate_classes(self.config)
+        self.model, self.datamodule = self.config_init.model, self.config_init.data
+
+    def settings(self) -> Namespace:
+        """What defines the run, wherever its folder is moved."""
+        settings = self.config.clone()
+        for key in ("config", "run", "out", "wandb", "wandb_images"):
+            settings.pop(key, None)
+        return settings
+
+
+def quieten_lightning() -> None:
+    """Drop the advertisements, and the advice that does not apply to how these pipelines load and log."""
+    for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for advice in (
+        "does not have many workers",
+        "smaller than the logging interval",
+        "in eval mode at the start",
+        "sync_dist=True",
+        "LeafSpec",
+    ):
+        warnings.filterwarnings("ignore", f".*{advice}")

@@ -1,0 +1,1 @@
+"""Commands for occupant posture and belt fit."""

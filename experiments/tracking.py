@@ -1,0 +1,42 @@
+"""Weights & Biases, when asked for. It gets metrics, curves and settings; pictures of people only on request."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from lightning import Trainer
+from lightning.pytorch.loggers import WandbLogger
+
+from experiments.run_folder import RunFolder
+from incabin.io.errors import UserError
+
+_FIGURES_WITHOUT_PEOPLE = ("confusion", "curves")
+
+
+def in_sweep() -> bool:
+    return "WANDB_SWEEP_ID" in os.environ
+
+
+def wandb_logger(project: str | None, run: RunFolder, settings: dict[str, Any]) -> WandbLogger:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    try:
+        import wandb
+    except ModuleNotFoundError as error:
+        raise UserError("--wandb needs the wandb package. Run: pip install wandb") from error
+    # A hidden folder, as W&B starts before the run has been checked and recorded.
+    folder = run.path / ".wandb"
+    folder.mkdir(parents=True, exist_ok=True)
+    logger = WandbLogger(run.path.name, folder, project=project, config=settings, save_code=False)
+    try:
+        _ = logger.experiment
+    except wandb.Error as error:
+        raise UserError(f"W&B did not start: {error} Run `wandb login`, or leave out --wandb.") from error
+    return logger
+
+
+def send_figures(trainer: Trainer, folder: Path, *, people: bool) -> None:
+    for logger in trainer.loggers:
+        if isinstance(logger, WandbLogger):
+            for figure in sorted(folder.glob("*.png")):
+                if people or figure.stem in _FIGURES_WITHOUT_PEOPLE:
+                    logger.log_image(f"figures/{figure.stem}", [str(figure)])

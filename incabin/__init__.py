@@ -1,0 +1,1 @@
+"""Driver activity, occupant posture and seat-belt fit from in-cabin cameras."""

@@ -1,0 +1,1 @@
+"""What the driver is doing, from several cameras (Ma et al., 2023)."""

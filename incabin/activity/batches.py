@@ -1,0 +1,38 @@
+"""What passes between the data and the network."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Clips(NamedTuple):
+    """Clips as positions in a pool of frames, so that overlapping clips share their frames."""
+
+    frames: dict[str, Tensor]  # source → (frame, channel, height, width), in raw pixel values
+    index: Tensor  # (clip, time)
+    present: Tensor  # (clip, source)
+
+
+class Features(NamedTuple):
+    tokens: Tensor  # (clip, source, patch, channel)
+    present: Tensor  # (clip, source)
+
+
+class TrainingBatch(NamedTuple):
+    """Two samplings of each window, one for each of SuMoCo's encoders."""
+
+    queries: Clips | Features
+    keys: Clips | Features
+    labels: Tensor  # (clip,)
+    mirrored: Tensor  # (clip,)
+    seed: int  # of the augmentation that is still to come
+
+
+class EvaluationBatch(NamedTuple):
+    clips: Clips | Features
+    ids: Tensor  # (clip,): rows of the clip table that is being evaluated
+
+
+class Decisions(NamedTuple):
+    probabilities: Tensor  # (clip, class)
+    features: Features

@@ -1,0 +1,117 @@
+"""The activity model: a backbone a source, fusion, and the projection and classification heads."""
+
+import copy
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from incabin.activity.backbones import build_backbone
+from incabin.activity.batches import Clips, Features
+from incabin.activity.fusion import Fused, Fusion
+from incabin.activity.spec import ActivitySpec, Source, views
+from incabin.runtime.saved_model import SavedModel
+
+HEAD_WIDTH = 256
+EMBEDDING_WIDTH = 128
+
+
+class Backbones(nn.Module):
+    """Normalises each source and runs its backbone, or the one backbone that all sources share."""
+
+    def __init__(self, spec: ActivitySpec, weights: str | None) -> None:
+        super().__init__()
+        self.sources = spec.inputs.sources
+        self.shared = spec.architecture.shared_backbone
+        channels = [source.channels for source in self.sources]
+        networks = [
+            build_backbone(spec.architecture, spec.inputs.clip, count, weights)
+            for count in ([max(channels)] if self.shared else channels)
+        ]
+        self.networks = nn.ModuleList(networks)
+        self.patches, self.width = networks[0].patches, networks[0].width
+        self.frozen = False
+
+    def forward(self, clips: Clips | Features) -> Features:
+        if isinstance(clips, Features):
+            return clips
+        if self.shared:
+            pools = [_normalised(clips, source) for source in self.sources]
+            # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
+            index = torch.cat([clips.index + position * len(pools[0]) for position in range(len(pools))])
+            tokens = self.networks[0](torch.cat(torch.broadcast_tensors(*pools)), index).chunk(len(pools))
+        else:
+            tokens = [self.of_source(position, clips) for position in range(len(self.sources))]
+        return Features(torch.stack(tokens, dim=1), clips.present)
+
+    def of_source(self, position: int, clips: Clips) -> Tensor:
+        network = self.networks[0 if self.shared else position]
+        return network(_normalised(clips, self.sources[position]), clips.index)
+
+    def freeze(self) -> None:
+        self.frozen = True
+        self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.frozen)
+
+
+def _normalised(clips: Clips, source: Source) -> Tensor:
+    return (clips.frames[source.name].float() - source.mean) / source.std
+
+
+class Heads(nn.ModuleList):
+    """A two-layer perceptron for each branch: (clip, branch, channel) → (clip, branch, output)."""
+
+    def __init__(self, branches: int, width: int, outputs: int) -> None:
+        super().__init__(
+            nn.Sequential(nn.Linear(width, HEAD_WIDTH), nn.ReLU(), nn.Linear(HEAD_WIDTH, outputs))
+            for _ in range(branches)
+        )
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        # Unit vectors are scaled up to the unit variance that the layers' initialisation expects.
+        vectors = vectors * vectors.shape[-1] ** 0.5
+        return torch.stack([head(vectors[:, branch]) for branch, head in enumerate(self)], dim=1).float()
+
+
+class Encoder(nn.Module):
+    """What SuMoCo trains, and keeps a slowly moving copy of."""
+
+    def __init__(self, spec: ActivitySpec, weights: str | None) -> None:
+        super().__init__()
+        self.backbones = Backbones(spec, weights)
+        grouped = list(views(spec.inputs.sources).values())
+        self.fusion = Fusion(spec.architecture, grouped, self.backbones.patches, self.backbones.width)
+        self.projection = Heads(self.fusion.branches, self.backbones.width, EMBEDDING_WIDTH)
+
+    def forward(self, clips: Clips | Features) -> tuple[Fused, Tensor]:
+        """The fused vectors, and their unit embeddings for the contrastive loss."""
+        fused = self.fusion(self.backbones(clips))
+        return fused, F.normalize(self.projection(fused.vectors), dim=-1)
+
+    def copy_for_keys(self) -> Self:
+        """A copy without gradients. Frozen backbones never move, so the copy shares them."""
+        shared = {id(self.backbones): self.backbones} if self.backbones.frozen else {}
+        return copy.deepcopy(self, shared).requires_grad_(False).eval()
+
+
+class ActivityModel(SavedModel):
+    task = "activity"
+    spec_type = ActivitySpec
+    spec: ActivitySpec
+
+    def __init__(self, spec: ActivitySpec, weights: str | None = None) -> None:
+        super().__init__()
+        self.spec = spec
+        self.encoder = Encoder(spec, weights)
+        self.classifier = Heads(
+            self.encoder.fusion.branches, self.encoder.backbones.width, len(spec.inputs.classes)
+        )
+
+    def forward(self, clips: Clips | Features) -> Tensor:
+        """Probabilities, (clip, class). They are NaN for a clip with no source."""
+        vectors, valid = self.encoder.fusion(self.encoder.backbones(clips))
+        weights = valid[..., None]
+        return (self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1) / weights.sum(dim=1)

@@ -1,0 +1,80 @@
+"""All that is needed to build an activity model and feed it; this is its `model.json`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+FusionName = Literal["mhsa", "sum", "conv", "se", "aff", "decision"]
+
+DISTRACTED = "distracted"
+"""The second class of a binary model, and the label of a distraction whose kind is not given."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One camera stream. `mean` and `std` are in its raw pixel values."""
+
+    name: str
+    channels: int
+    bits: int
+    mean: float = 0.0
+    std: float = 1.0
+
+
+def view_of(source: str) -> str:
+    """`front_IR` and `front_depth` are the view `front`."""
+    return source.split("_")[0].casefold()
+
+
+def views(sources: tuple[Source, ...]) -> dict[str, list[int]]:
+    """The positions of each view's sources."""
+    positions: dict[str, list[int]] = {}
+    for position, source in enumerate(sources):
+        positions.setdefault(view_of(source.name), []).append(position)
+    return positions
+
+
+@dataclass(frozen=True)
+class ClipShape:
+    """Of a recording's frames every `frame_step`-th is kept, and of those a clip takes every `stride`-th."""
+
+    height: int
+    width: int
+    frames: int
+    stride: int
+    frame_step: int
+
+    @property
+    def window(self) -> int:
+        return self.frames * self.stride
+
+
+@dataclass(frozen=True)
+class Architecture:
+    backbone: str
+    backbone_stride: int
+    shared_backbone: bool
+    grid: int
+    width: int
+    fusion: FusionName
+    fusion_steps: Literal[1, 2]
+    mask_ratio: float
+    dropout: float
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the training data decides. The normal class comes first in `classes` and `activities`."""
+
+    sources: tuple[Source, ...]
+    clip: ClipShape
+    classes: tuple[str, ...]
+    activities: tuple[str, ...]
+    frame_rate: float
+    training_subjects: tuple[str, ...]
+    synthetic: bool
+
+
+@dataclass(frozen=True)
+class ActivitySpec:
+    architecture: Architecture
+    inputs: Inputs

@@ -1,0 +1,105 @@
+"""Stored recordings with their labels, and the division into training and validation drivers."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from incabin.activity.frame_store import StoredRecording
+from incabin.activity.labels import LAST_FRAME, Interval, IntervalLabels, folder_activity
+from incabin.activity.spec import Source
+from incabin.io.errors import UserError, some
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Split:
+    recordings: list[StoredRecording]
+    intervals: list[list[Interval]]
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(dict.fromkeys(entry.recording.subject for entry in self.recordings))
+
+    @property
+    def activities(self) -> list[str]:
+        return sorted({interval.activity for intervals in self.intervals for interval in intervals})
+
+    def of(self, subjects: list[str]) -> "Split":
+        chosen = [i for i, entry in enumerate(self.recordings) if entry.recording.subject in subjects]
+        return Split([self.recordings[i] for i in chosen], [self.intervals[i] for i in chosen])
+
+    def without(self, subjects: list[str]) -> "Split":
+        return self.of([subject for subject in self.subjects if subject not in subjects])
+
+    def row_activities(self, names: list[str]) -> list[np.ndarray]:
+        return [
+            activity_codes(entry.kept, intervals, names)
+            for entry, intervals in zip(self.recordings, self.intervals, strict=True)
+        ]
+
+    def with_statistics(self, source: Source) -> Source:
+        tracks = [entry.tracks[source.name] for entry in self.recordings if source.name in entry.tracks]
+        weights = [track.present.sum() for track in tracks]
+        if not sum(weights):
+            raise UserError(
+                f"No training driver has frames of {source.name}. Leave it out with --data.sources."
+            )
+        mean, mean_square = np.average([(track.mean, track.mean_square) for track in tracks], 0, weights)
+        return replace(source, mean=float(mean), std=float(np.sqrt(max(mean_square - mean**2, 1.0))))
+
+
+def activity_codes(frames: np.ndarray, intervals: list[Interval], names: list[str]) -> np.ndarray:
+    """For each of the sorted frame numbers, its activity's position in `names`, or -1."""
+    codes = np.full(len(frames), -1, np.int32)
+    for start, end, activity in intervals:
+        codes[np.searchsorted(frames, start) : np.searchsorted(frames, end, side="right")] = names.index(
+            activity
+        )
+    return codes
+
+
+def labelled(recordings: list[StoredRecording], labels: IntervalLabels | None) -> Split:
+    """Label each recording from the CSV if that names it, and otherwise by its folder's name."""
+    # `rec3` is no activity, and nor is `drive_3` where the CSV labels `drive_1` and `drive_2`.
+    serial_names = {"rec"} | {_unnumbered(name) for _, name in (labels.recordings if labels else [])}
+    serial_names -= {
+        interval.activity for rows in (labels.recordings.values() if labels else []) for interval in rows
+    }
+    found, unlabelled = [], []
+    for entry in recordings:
+        subject, name = entry.recording.subject, entry.recording.name
+        intervals = labels.within(subject, name, entry.timeline[0], entry.timeline[-1]) if labels else None
+        if intervals is None and _unnumbered(name) in serial_names:
+            unlabelled.append(f"{subject}/{name}")
+        else:
+            found.append((entry, intervals or [Interval(0, LAST_FRAME, folder_activity(name))]))
+    if not found:
+        raise UserError(
+            f"Nothing labels {some(unlabelled, most=3)} in {recordings[0].recording.folder.parents[1]}. "
+            "Name a CSV of their intervals with --data.labels."
+        )
+    if unlabelled:
+        log.warning("Left out, as nothing labels them: %s.", some(unlabelled))
+    return Split([entry for entry, _ in found], [intervals for _, intervals in found])
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\d+$", "", folder_activity(name))
+
+
+def validation_subjects(split: Split, share: float) -> list[str]:
+    """The same drivers for every seed, and never the only ones who show an activity."""
+    wanted = max(1, round(share * len(split.subjects)))
+    chosen: list[str] = []
+    for subject in np.random.default_rng(0).permutation(split.subjects).tolist():
+        if len(chosen) < wanted and split.without([*chosen, subject]).activities == split.activities:
+            chosen.append(subject)
+    if not chosen:
+        raise UserError(
+            f"None of the drivers ({some(split.subjects)}) can be held out for validation without losing an "
+            "activity from training. Add a driver, or choose with --data.validation_subjects."
+        )
+    return sorted(chosen)

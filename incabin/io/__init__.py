@@ -1,0 +1,1 @@
+"""Files in and out, and the error that users see."""

@@ -1,0 +1,87 @@
+"""JSON and YAML documents, checked against a declared type."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from incabin.io.errors import UserError, some
+from incabin.io.files import read_text, write_text
+
+T = TypeVar("T")
+
+JSON_LIMIT_MB = 1000
+YAML_LIMIT_MB = 1
+METRICS_VERSION = 1
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path, JSON_LIMIT_MB))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON: {error}. Mend it, or export it again.") from error
+
+
+def write_json(path: Path, document: object) -> None:
+    write_text(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(read_text(path, YAML_LIMIT_MB), _UniqueKeyLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from error
+
+
+def write_yaml(path: Path, document: object) -> None:
+    write_text(path, yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True))
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which would drop a user's entry in silence."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        mapping = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in mapping.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}.")
+                seen.add(key.value)
+        return mapping
+
+
+def validated(document: object, kind: type[T], path: Path) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(document)
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc'])) or 'the file'}: "
+            + ("unknown key" if problem["type"] in _UNKNOWN_KEY else problem["msg"])
+            for problem in error.errors(include_input=False)
+        )
+        raise UserError(f"{path} needs mending at {some(problems, most=4)}.") from error
+
+
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """Read a JSON file that incabin wrote, and refuse one from a later release."""
+    document = read_json(path)
+    found = document.pop("format_version", None) if isinstance(document, dict) else None
+    if not isinstance(found, int):
+        raise UserError(f"{path} has no format_version, so incabin did not write it. Check the path.")
+    if found > version:
+        raise UserError(f"{path} has format {found}, and this incabin reads up to {version}. Upgrade it.")
+    return document
+
+
+def write_metrics(folder: Path, scores: dict[str, float], *, synthetic: bool) -> None:
+    write_json(folder / "metrics.json", {"format_version": METRICS_VERSION, "synthetic": synthetic} | scores)
+
+
+def read_metrics(folder: Path) -> dict[str, float]:
+    return read_versioned(folder / "metrics.json", METRICS_VERSION)

@@ -1,0 +1,14 @@
+"""The error that users see."""
+
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake that the user can mend. The message names the file, the cause and the remedy."""
+
+
+def some(items: Iterable[object], most: int = 8) -> str:
+    """The first few of `items`, for a message."""
+    names = [str(item) for item in items]
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else "none"

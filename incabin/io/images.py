@@ -1,0 +1,47 @@
+"""Images as arrays: (height, width) for grey and depth, (height, width, 3) for RGB; 8 or 16 bits."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from incabin.io.errors import UserError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+
+
+def read_image(path: Path) -> np.ndarray:
+    """The image with its own bit depth and channels, less any alpha."""
+    return _decode(path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    """The image as 8-bit RGB, whatever it holds."""
+    return _decode(path, cv2.IMREAD_COLOR)
+
+
+def _decode(path: Path, flags: int) -> np.ndarray:
+    try:
+        image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    except OSError as error:
+        raise UserError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
+    except cv2.error:
+        image = None
+    if image is None:
+        raise UserError(f"{path} is damaged, or is not an image. Replace it or remove it.")
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if image.ndim == 3 else image
+
+
+def encode_image(image: np.ndarray, suffix: str) -> bytes:
+    stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(suffix, stored)[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_image(image, path.suffix))
+
+
+def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    shrinking = height * width < image.shape[0] * image.shape[1]
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)

@@ -1,0 +1,59 @@
+"""Video files, frame by frame."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from incabin.io.errors import UserError
+
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".webm", ".m4v")
+
+
+class Video:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._opened() as container:
+            stream = container.streams.video[0]
+            self.frame_rate = float(stream.guessed_rate or 0)
+            packets = [packet.is_discard for packet in container.demux(stream) if packet.size]
+            self.frame_count = packets.count(False)
+            # An AVI's header also counts the frames that the camera dropped.
+            if "mp4" in container.format.name and len(packets) < stream.frames:
+                raise self._damaged(f"it holds {len(packets)} of its {stream.frames} frames")
+
+    def frames(self, *, rgb: bool = False) -> Iterator[tuple[float, np.ndarray]]:
+        """Each upright frame with its time in seconds. Grey video stays grey unless `rgb` is set."""
+        with self._opened() as container:
+            container.streams.video[0].thread_type = "AUTO"
+            count, start_s = 0, None
+            for frame in container.decode(video=0):
+                time_s = count / self.frame_rate if frame.pts is None else frame.time
+                start_s = time_s if start_s is None else start_s
+                pixels = frame.to_ndarray(format="rgb24" if rgb else _own_format(frame))
+                yield time_s - start_s, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+                count += 1
+            if count < self.frame_count:
+                raise self._damaged(f"only {count} of its {self.frame_count} frames can be decoded")
+
+    @contextmanager
+    def _opened(self) -> Iterator[InputContainer]:
+        try:
+            with av.open(self.path.absolute()) as container:
+                if not container.streams.video:
+                    raise self._damaged("it has no video stream")
+                yield container
+        except av.FFmpegError as error:
+            raise self._damaged(error.strerror or "unreadable") from error
+
+    def _damaged(self, cause: str) -> UserError:
+        return UserError(f"{self.path} is not a whole video: {cause}. Copy or export it again.")
+
+
+def _own_format(frame: av.VideoFrame) -> str:
+    if len(frame.format.components) > 1 or frame.format.has_palette:
+        return "rgb24"
+    return "gray16le" if frame.format.components[0].bits > 8 else "gray"

@@ -1,0 +1,1 @@
+"""The page template and the figure style that both pipelines use."""

@@ -1,0 +1,1 @@
+"""Saved models, pretrained weights, and the choice of device and precision."""

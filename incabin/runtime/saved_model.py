@@ -1,0 +1,55 @@
+"""A trained model on disk: `model.json` says how to build it and `model.safetensors` fills it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import nn
+
+from incabin.io.documents import read_versioned, validated, write_json
+from incabin.io.errors import UserError
+from incabin.io.files import write_bytes
+
+FORMAT_VERSION = 1
+SPEC_FILE = "model.json"
+WEIGHTS_FILE = "model.safetensors"
+
+
+class SavedModel(nn.Module):
+    """A network that its `spec`, a dataclass, is enough to build."""
+
+    task: ClassVar[str]
+    spec_type: ClassVar[type]
+    spec: Any
+
+    def save(self, folder: Path) -> None:
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
+        write_bytes(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
+        header = {"format_version": FORMAT_VERSION, "task": self.task}
+        write_json(folder / SPEC_FILE, header | asdict(self.spec))
+
+    @classmethod
+    def read_spec(cls, folder: Path) -> Any:
+        path = folder / SPEC_FILE
+        if not path.is_file():
+            raise UserError(f"{folder} has no {SPEC_FILE}. Name a run folder that `fit` wrote.")
+        document = read_versioned(path, FORMAT_VERSION)
+        if (task := document.pop("task", None)) != cls.task:
+            raise UserError(f"{folder} holds a model for {task}. Name a run that was trained for {cls.task}.")
+        return validated(document, cls.spec_type, path)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        """The model in a run folder, on the CPU and ready to predict."""
+        folder = Path(folder)
+        model = cls(cls.read_spec(folder))
+        try:
+            model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+        except (SafetensorError, FileNotFoundError, RuntimeError) as error:
+            raise UserError(
+                f"{folder / WEIGHTS_FILE} is missing, damaged, or from another run than {SPEC_FILE}. "
+                "Copy both files again."
+            ) from error
+        return model.eval()

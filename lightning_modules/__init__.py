@@ -1,0 +1,1 @@
+"""One LightningModule a task: its steps, its optimiser and its logging."""

@@ -1,0 +1,167 @@
+"""SuMoCo: supervised momentum contrast, with a classifier on detached features."""
+
+from pathlib import Path
+from typing import Literal
+
+import torch
+from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
+from torch import Tensor
+
+from incabin.activity.batches import Decisions, EvaluationBatch, TrainingBatch
+from incabin.activity.fusion import ATTENTION_HEADS
+from incabin.activity.losses import CONTRASTIVE_LOSSES, UNLABELLED, focal_loss
+from incabin.activity.network import EMBEDDING_WIDTH, ActivityModel
+from incabin.activity.queue import LabelledQueue
+from incabin.activity.spec import DISTRACTED, ActivitySpec, Architecture, FusionName
+from incabin.activity.warm_start import from_single_source_runs
+from incabin.io.errors import UserError
+from lightning_modules.schedules import with_cosine
+
+PAPER_QUEUE_SIZE = 16_384
+PAPER_MOMENTUM = 0.999
+MEMORY_SHARE = 0.02
+"""A scaled queue and key encoder remember this share of the run."""
+
+
+class SuMoCo(LightningModule):
+    """The activity model and its training. The defaults are the paper's.
+
+    Args:
+        backbone: `r3d_18`, or a timm network that embeds each frame on its own.
+        weights: `kinetics400`, `imagenet`, a timm name, a file, or null for random weights.
+        shared_backbone: Use one backbone for all sources.
+        backbone_stride: A timm network is cut after its features at this stride.
+        grid: A timm network's features are pooled into this many cells a side, a token each.
+        width: The channels of a timm network's tokens.
+        backbone_runs: Runs trained on one source each, whose backbones this model starts from.
+        freeze_backbones: Keep those backbones as they are.
+        fusion: How the sources are combined.
+        fusion_steps: 1 fuses all sources at once; 2 fuses each view and then the views.
+        mask_ratio: The share of patches that MHSA drops in training.
+        dropout: In MHSA's blocks.
+        contrastive_loss: SupCon, as in the authors' code, or the paper's Eq. 10.
+        temperature: Of the contrastive loss.
+        queue_size: With null, it is scaled to the run's length.
+        momentum: Of the key encoder. With null, it is scaled to the run's length.
+        focal_gamma: Of the classifier's loss. A binary model uses plain cross-entropy.
+        learning_rate: Of the encoder.
+        classifier_rate_factor: The classifier learns this many times faster.
+        weight_decay: Of all parameters.
+        decoupled_weight_decay: AdamW in place of Adam.
+        restart_epochs: The cosine schedule's period. With null, the whole run.
+        warmup_share: The share of the run over which the learning rate rises.
+    """
+
+    model: ActivityModel
+
+    def __init__(
+        self,
+        backbone: str = "r3d_18",
+        weights: str | None = "kinetics400",
+        shared_backbone: bool = False,
+        backbone_stride: PositiveInt = 16,
+        grid: PositiveInt = 2,
+        width: PositiveInt = 128,
+        backbone_runs: list[Path] | None = None,
+        freeze_backbones: bool = False,
+        fusion: FusionName = "mhsa",
+        fusion_steps: Literal[1, 2] = 1,
+        mask_ratio: ClosedUnitInterval = 0,
+        dropout: ClosedUnitInterval = 0.5,
+        contrastive_loss: Literal["supcon", "eq10"] = "supcon",
+        temperature: PositiveFloat = 0.07,
+        queue_size: PositiveInt | None = PAPER_QUEUE_SIZE,
+        momentum: ClosedUnitInterval | None = PAPER_MOMENTUM,
+        focal_gamma: NonNegativeFloat = 2,
+        learning_rate: PositiveFloat = 1e-3,
+        classifier_rate_factor: PositiveFloat = 10,
+        weight_decay: NonNegativeFloat = 1e-3,
+        decoupled_weight_decay: bool = False,
+        restart_epochs: PositiveInt | None = 5,
+        warmup_share: ClosedUnitInterval = 0,
+    ) -> None:
+        super().__init__()
+        if freeze_backbones and not backbone_runs:
+            raise UserError(
+                "--model.freeze_backbones needs trained backbones. Name them with --model.backbone_runs."
+            )
+        if width % (2 * ATTENTION_HEADS):
+            raise UserError(f"--model.width must be a multiple of {2 * ATTENTION_HEADS}.")
+        self.architecture = Architecture(
+            backbone, backbone_stride, shared_backbone, grid, width, fusion, fusion_steps, mask_ratio, dropout
+        )
+        self.weights, self.backbone_runs, self.freeze_backbones = weights, backbone_runs, freeze_backbones
+        self.contrastive_loss, self.temperature = CONTRASTIVE_LOSSES[contrastive_loss], temperature
+        self.queue_size, self.momentum, self.focal_gamma = queue_size, momentum, focal_gamma
+        self.learning_rate, self.classifier_rate_factor = learning_rate, classifier_rate_factor
+        self.weight_decay, self.decoupled_weight_decay = weight_decay, decoupled_weight_decay
+        self.restart_epochs, self.warmup_share = restart_epochs, warmup_share
+
+    def setup(self, stage: str) -> None:
+        """The data decides the sources and the classes, so the networks are built here."""
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if stage == "fit":
+            spec = ActivitySpec(self.architecture, data.inputs)
+            runs = self.backbone_runs
+            self.model = from_single_source_runs(spec, runs) if runs else ActivityModel(spec, self.weights)
+        if self.freeze_backbones:
+            self.model.encoder.backbones.freeze()
+        if stage == "fit":
+            memory_steps = max(2.0, MEMORY_SHARE * self.trainer.estimated_stepping_batches)
+            if self.momentum is None:
+                self.momentum = min(PAPER_MOMENTUM, 1 - 1 / memory_steps)
+            size = self.queue_size or min(PAPER_QUEUE_SIZE, round(memory_steps * data.batch_size))
+            self.key_encoder = self.model.encoder.copy_for_keys()
+            self.queue = LabelledQueue(size, self.model.encoder.fusion.branches, EMBEDDING_WIDTH)
+
+    def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
+        fused, queries = self.model.encoder(batch.queries)
+        labels = torch.where(fused.valid, batch.labels[:, None], UNLABELLED)
+
+        with torch.no_grad():
+            # On running statistics, BatchNorm cannot leak a batch's make-up from the keys to the queries.
+            key_fused, keys = self.key_encoder.eval()(batch.keys)
+            key_labels = torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED)
+            self.queue.push(self._from_all_processes(keys), self._from_all_processes(key_labels))
+
+        by_branch = (tensor.unbind(dim=1) for tensor in (queries, labels, self.queue.keys, self.queue.labels))
+        contrastive = torch.stack(
+            [self.contrastive_loss(*branch, self.temperature) for branch in zip(*by_branch, strict=True)]
+        ).mean()
+
+        logits = self.model.classifier(fused.vectors.detach())
+        gamma = 0 if self.model.spec.inputs.classes[1:] == (DISTRACTED,) else self.focal_gamma
+        classification = focal_loss(logits.flatten(0, 1), labels.flatten(), gamma)
+
+        self.log_dict({"train/contrastive": contrastive, "train/focal": classification}, prog_bar=True)
+        return contrastive + classification
+
+    def _from_all_processes(self, tensor: Tensor) -> Tensor:
+        return self.trainer.strategy.all_gather(tensor).reshape(-1, *tensor.shape[1:])
+
+    def validation_step(self, batch: EvaluationBatch, batch_idx: int, dataloader_idx: int = 0) -> Decisions:  # type: ignore[override]
+        features = self.model.encoder.backbones(batch.clips)
+        return Decisions(self.model(features), features)
+
+    test_step = predict_step = validation_step  # type: ignore[assignment]
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        optimizer = torch.optim.Adam(
+            [
+                {"params": [p for p in self.model.encoder.parameters() if p.requires_grad]},
+                {
+                    "params": self.model.classifier.parameters(),
+                    "lr": self.learning_rate * self.classifier_rate_factor,
+                },
+            ],
+            lr=self.learning_rate,
+            weight_decay=self.weight_decay,
+            decoupled_weight_decay=self.decoupled_weight_decay,
+            fused=True,
+        )
+        steps = int(self.trainer.estimated_stepping_batches)
+        epoch_steps = int(self.trainer.num_training_batches) // self.trainer.accumulate_grad_batches
+        period = self.restart_epochs * max(1, epoch_steps) if self.restart_epochs else steps
+        return with_cosine(optimizer, period, warmup=round(self.warmup_share * steps))
