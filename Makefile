@@ -32,3 +32,7 @@ verify: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks
+
+# ablation-mask-ratio, ablation-fusion, ablation-sources, ablation-steps, ablation-sumoco
+ablation-%: setup
+	INCABIN_DATA="$(DATA)" INCABIN_PRESET="$(PRESET)" $(BIN)/python -m experiments.sweep $@ $(if $(SEEDS),--seeds $(SEEDS))

@@ -13,7 +13,6 @@ from incabin.activity import figures
 from incabin.activity.bootstrap import bootstrap_intervals
 from incabin.activity.predictions import write_predictions
 from incabin.activity.scoring import Answers, continuous_scores, headline_scores, published_scores
-from incabin.io.files import write_bytes
 
 
 def data_of(trainer: Trainer) -> ActivityData:
@@ -72,8 +71,7 @@ class ActivityScores(Callback):
             drawn["samples"] = figures.sample_predictions(
                 continuous, reader, data.evaluations["continuous"].table, synthetic=data.synthetic
             )
-            for name, picture in drawn.items():
-                write_bytes(self.folder / "figures" / f"{name}.png", picture)
+            figures.write_figures(self.folder, drawn)
 
     def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         decisions = self.decisions["continuous"].gathered()

@@ -1,27 +1,23 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
 import logging
-import math
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from jsonargparse.typing import NonNegativeInt, OpenUnitInterval, PositiveFloat, PositiveInt
-from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
 from datamodules.clip_augmentation import ClipAugmentation
 from datamodules.clip_batches import EvaluationClips, TrainingClips
 from datamodules.frozen_features import FeatureStore
-from datamodules.loading import batch_loader, shard_of
-from datamodules.samplers import BalancedBatches, ordered_batches
+from datamodules.loading import BatchDataModule
 from incabin.activity import splits
 from incabin.activity.batches import Clips, TrainingBatch
 from incabin.activity.clips import ClipReader
 from incabin.activity.frame_store import FrameStore, StoredRecording
 from incabin.activity.labels import IntervalLabels
-from incabin.activity.layout import Recording, Tree, usual_sources
+from incabin.activity.layout import DAD_DRIVERS, Recording, Tree, usual_sources
 from incabin.activity.protocols import Continuous, Truth, published
 from incabin.activity.sources import describe_source
 from incabin.activity.spec import DISTRACTED, ClipShape, Inputs, Source
@@ -33,7 +29,7 @@ from incabin.io.provenance import is_synthetic
 log = logging.getLogger(__name__)
 
 
-class ActivityData(LightningDataModule):
+class ActivityData(BatchDataModule):
     """Recordings laid out as `<subject>/<recording>/<source>/img_N.png`. The defaults are the paper's.
 
     Args:
@@ -86,7 +82,7 @@ class ActivityData(LightningDataModule):
         store: Path = Path("runs/frame-store"),
         workers: NonNegativeInt | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(batch_size, workers)
         if root is None:
             raise UserError("No data is named. Pass --data.root DIR.")
         if decide_every % frame_step or validate_every % frame_step:
@@ -105,13 +101,9 @@ class ActivityData(LightningDataModule):
         self.validation_subjects, self.validation_share = validation_subjects, validation_share
         self.clip = ClipShape(*size, frames, stride, frame_step)
         self.augmentation, self.feature_draws = augmentation, feature_draws
-        self.batch_size, self.normal_share, self.least_epoch_clips = (
-            batch_size,
-            normal_share,
-            least_epoch_clips,
-        )
+        self.normal_share, self.least_epoch_clips = normal_share, least_epoch_clips
         self.decide_every, self.validate_every = decide_every, validate_every
-        self.store, self.workers = store, workers
+        self.store = store
         self.synthetic = is_synthetic(self.tree.root)
 
     def setup(self, stage: str) -> None:
@@ -119,7 +111,7 @@ class ActivityData(LightningDataModule):
             self.read_training_data()
             self._evaluate_on(self.validation, self.validate_every)
             return
-        self.inputs = self._trainer.lightning_module.model.spec.inputs  # type: ignore[assignment,union-attr]
+        self.inputs = self.model.spec.inputs
         self.synthetic |= self.inputs.synthetic
         if stage == "validate":
             drivers = self._labelled("train").without(list(self.inputs.training_subjects))
@@ -179,6 +171,19 @@ class ActivityData(LightningDataModule):
             )
         return drivers
 
+    def read_everything(self) -> dict[str, Split]:
+        self.read_training_data()
+        tested = {"test": self.read_test_data()} if self.tree.subjects("test") and self.tree.divided else {}
+        return {"training": self.training, "validation": self.validation} | tested
+
+    @property
+    def is_dad(self) -> bool:
+        """Whether this is DAD, whole: only then do the paper's figures compare."""
+        drivers = {
+            subject.name.casefold() for split in ("train", "test") for subject in self.tree.subjects(split)
+        }
+        return drivers == DAD_DRIVERS and not self.synthetic
+
     def _labelled(self, split: Literal["train", "test"]) -> Split:
         return splits.labelled(self._stored(split), self.labels)
 
@@ -214,27 +219,16 @@ class ActivityData(LightningDataModule):
         distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]
         others = (1 - self.normal_share) * (distractions > 0) / np.count_nonzero(distractions)
         epoch_clips = max(self.least_epoch_clips, distractions.sum() / (1 - self.normal_share))
-        sampler = BalancedBatches(
-            clips.labels,
-            shares=np.array([self.normal_share, *others]),
-            batch_size=self.batch_size,
-            steps=math.ceil(epoch_clips / self.batch_size),
-            seed=torch.initial_seed(),
-            shard=shard_of(self._trainer, self.batch_size),
-        )
         features = self._feature_store()
         batches = features.training(clips, self.feature_draws) if features and self.feature_draws else clips
-        return batch_loader(batches, sampler, self._trainer, self.workers)
+        return self.training_loader(
+            batches, clips.labels, np.array([self.normal_share, *others]), epoch_clips
+        )
 
     def val_dataloader(self) -> list[DataLoader[Any]]:
         features = self._feature_store()
         return [
-            batch_loader(
-                features.evaluation(clips) if features else clips,
-                ordered_batches(len(clips.table.rows), self.batch_size, shard_of(self._trainer)),
-                self._trainer,
-                self.workers,
-            )
+            self.evaluation_loader(features.evaluation(clips) if features else clips, len(clips.table.rows))
             for clips in self.evaluations.values()
         ]
 
@@ -254,12 +248,7 @@ class ActivityData(LightningDataModule):
         return batch._replace(queries=queries, keys=keys)
 
     def _feature_store(self) -> FeatureStore | None:
-        backbones = self._trainer.lightning_module.model.encoder.backbones  # type: ignore[union-attr]
+        backbones = self.model.encoder.backbones
         if not (backbones.frozen and self.feature_draws):
             return None
-        return FeatureStore(self.store / "features", backbones, self._trainer.strategy.root_device)
-
-    @property
-    def _trainer(self) -> Trainer:
-        assert self.trainer is not None
-        return self.trainer
+        return FeatureStore(self.store / "features", backbones, self.trainer.strategy.root_device)

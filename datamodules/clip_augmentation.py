@@ -23,6 +23,7 @@ class ClipAugmentation:
     Args:
         probability: The chance of each change, drawn apart.
         shortest_stride: A clip's frames are spaced by this many stored frames up to `stride`.
+        frames: Train on this many of each clip's frames. A 2D backbone is that much quicker.
         reverse: Play clips backwards.
         flip: Train on mirror images too, with the `_left` and `_right` classes swapped.
         rotation_deg: The largest rotation.
@@ -36,6 +37,7 @@ class ClipAugmentation:
 
     probability: float = 0.5
     shortest_stride: int = 1
+    frames: int | None = None
     reverse: bool = True
     flip: bool = False
     rotation_deg: float = 10

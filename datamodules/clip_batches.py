@@ -44,7 +44,10 @@ class TrainingClips(Dataset[TrainingBatch]):
         table = self.windows.take(items).random_clips(clip, min(varied.shortest_stride, clip.stride), rng)
         backwards = rng.random(len(items)) < varied.probability * varied.reverse
         table.rows[backwards] = table.rows[backwards, ::-1]
-        return table
+        if varied.frames is None:
+            return table
+        chosen = np.sort(rng.random(table.rows.shape).argsort(axis=1)[:, : varied.frames], axis=1)
+        return table._replace(rows=np.take_along_axis(table.rows, chosen, axis=1))
 
     def __getitem__(self, draw: Draw) -> TrainingBatch:
         rng = np.random.default_rng(draw.seed)

@@ -1,35 +1,61 @@
-"""How both pipelines load: a dataset makes whole batches, and its sampler says which."""
+"""How both pipelines load: a dataset makes whole batches, and a sampler says which."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
-from lightning import Trainer
+import numpy as np
+import torch
+from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
-from datamodules.samplers import Shard
+from datamodules.samplers import BalancedBatches, Shard, ordered_batches
 from incabin.io.errors import UserError
 from incabin.runtime.machine import loader_workers
 
 
-def shard_of(trainer: Trainer, batch_size: int | None = None) -> Shard:
-    if batch_size is not None and batch_size % trainer.world_size:
-        raise UserError(
-            f"A batch of {batch_size} cannot be shared between {trainer.world_size} processes. "
-            "--data.batch_size is the total; make it a multiple."
+class BatchDataModule(LightningDataModule):
+    trainer: Trainer
+    synthetic: bool
+
+    def __init__(self, batch_size: int, workers: int | None) -> None:
+        super().__init__()
+        self.batch_size, self.workers = batch_size, workers
+
+    @property
+    def model(self) -> Any:
+        """A trained model decides what it is fed, whatever the settings say."""
+        return self.trainer.lightning_module.model
+
+    def training_loader(
+        self, batches: Dataset[Any], labels: np.ndarray, shares: np.ndarray, epoch_size: float
+    ) -> DataLoader[Any]:
+        if self.batch_size % self.trainer.world_size:
+            raise UserError(
+                f"A batch of {self.batch_size} cannot be shared between {self.trainer.world_size} processes. "
+                "--data.batch_size is the total; make it a multiple."
+            )
+        steps = math.ceil(epoch_size / self.batch_size)
+        return self._loader(
+            batches,
+            BalancedBatches(labels, shares, self.batch_size, steps, torch.initial_seed(), self._shard),
         )
-    return Shard(trainer.global_rank, trainer.world_size)
 
+    def evaluation_loader(self, batches: Dataset[Any], count: int) -> DataLoader[Any]:
+        return self._loader(batches, ordered_batches(count, self.batch_size, self._shard))
 
-def batch_loader(
-    batches: Dataset[Any], sampler: Iterable[Any], trainer: Trainer, workers: int | None
-) -> DataLoader[Any]:
-    device = trainer.strategy.root_device
-    workers = loader_workers(device) if workers is None else workers
-    return DataLoader(
-        batches,
-        batch_size=None,
-        sampler=sampler,
-        num_workers=workers,
-        persistent_workers=workers > 0,
-        pin_memory=device.type == "cuda",
-    )
+    @property
+    def _shard(self) -> Shard:
+        return Shard(self.trainer.global_rank, self.trainer.world_size)
+
+    def _loader(self, batches: Dataset[Any], sampler: Iterable[Any]) -> DataLoader[Any]:
+        device = self.trainer.strategy.root_device
+        workers = loader_workers(device) if self.workers is None else self.workers
+        return DataLoader(
+            batches,
+            batch_size=None,
+            sampler=sampler,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=device.type == "cuda",
+        )

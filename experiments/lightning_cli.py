@@ -2,13 +2,14 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import Namespace
+from jsonargparse import ArgumentError, Namespace
 from lightning import Callback, LightningDataModule, LightningModule
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
@@ -17,6 +18,27 @@ from incabin.io.errors import UserError
 from incabin.runtime.saved_model import SavedModel
 
 log = logging.getLogger(__name__)
+
+_TRAINER_DEFAULTS = {
+    "num_sanity_val_steps": 0,
+    "log_every_n_steps": 10,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,
+}
+_OF_THE_COMMAND = ("config", "run", "out", "wandb", "wandb_images")
+_OF_THE_MACHINE = (
+    "trainer.accelerator",
+    "trainer.strategy",
+    "trainer.devices",
+    "trainer.num_nodes",
+    "trainer.precision",
+    "trainer.logger",
+    "trainer.callbacks",
+    "trainer.enable_progress_bar",
+    "trainer.log_every_n_steps",
+    "data.workers",
+    "data.store",
+)
 
 
 @dataclass(frozen=True)
@@ -40,26 +62,23 @@ class RunCLI(LightningCLI):
 
     def __init__(self, pipeline: Pipeline, verb: str, arguments: Sequence[str]) -> None:
         self.pipeline, self.verb = pipeline, verb
-        super().__init__(
-            pipeline.module,
-            pipeline.data,
-            args=list(arguments),
-            run=False,
-            seed_everything_default=0,
-            save_config_callback=None,
-            auto_configure_optimizers=False,
-            load_from_checkpoint_support=False,
-            trainer_defaults={
-                "num_sanity_val_steps": 0,
-                "log_every_n_steps": 10,
-                "enable_model_summary": False,
-                "use_distributed_sampler": False,
-            },
-            parser_kwargs={
-                "prog": f"python -m experiments.{pipeline.model.task} {verb}",
-                "parser_mode": "yaml",
-            },
-        )
+        self.program = f"python -m experiments.{pipeline.model.task} {verb}"
+        _quieten_lightning()
+        try:
+            super().__init__(
+                pipeline.module,
+                pipeline.data,
+                args=[re.sub(r"^(--[\w.]+)=None$", r"\1=null", word) for word in arguments],  # W&B's spelling
+                run=False,
+                seed_everything_default=0,
+                save_config_callback=None,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+                trainer_defaults=dict(_TRAINER_DEFAULTS),
+                parser_kwargs={"prog": self.program, "exit_on_error": False},
+            )
+        except ArgumentError as error:
+            raise UserError(f"{error}\n`{self.program} --help` lists the settings.") from error
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         presets = sorted(path.stem for path in self.pipeline.presets.glob("*.yaml"))
@@ -85,7 +104,8 @@ class RunCLI(LightningCLI):
         self.run = RunFolder(Path(path)) if path else None
         self.resuming = self.verb == "fit" and self.run is not None and self.run.checkpoint.is_file()
         data_key = self.pipeline.data_keys[0]
-        if self.verb == "fit" and not self.resuming:
+        training = self.verb not in ("validate", "test", "predict")
+        if training and not self.resuming:
             preset = given.preset or ("fast" if given[data_key] else "demo")
             base = ["--config", str(self.pipeline.presets / f"{preset}.yaml"), "--preset", preset]
         elif self.run is None:
@@ -93,8 +113,12 @@ class RunCLI(LightningCLI):
         else:
             base = self._run_settings(self.run, given)
         self.config = parser.parse_args([*base, *args])
-        if self.verb == "fit" and not self.config[data_key]:
-            log.info("No data is named, so this run trains on synthetic data.")
+        if training and not self.config[data_key]:
+            if self.verb == "fit":
+                log.info(
+                    "No data is named, so this run trains the %s preset on synthetic data.",
+                    self.config.preset,
+                )
             for key, value in self.pipeline.demo_data().items():
                 self.config[key] = self.config[key] or value
         for key in self.pipeline.data_keys:
@@ -126,12 +150,21 @@ class RunCLI(LightningCLI):
     def settings(self) -> Namespace:
         """What defines the run, wherever its folder is moved."""
         settings = self.config.clone()
-        for key in ("config", "run", "out", "wandb", "wandb_images"):
+        for key in _OF_THE_COMMAND:
             settings.pop(key, None)
         return settings
 
+    def identity(self, settings: Namespace | None = None) -> dict[str, Any]:
+        """The settings that decide what is learned. The others may change when a run is resumed."""
+        chosen = (self.config if settings is None else settings).items()
+        return {
+            key: value
+            for key, value in sorted(chosen)
+            if not key.startswith(_OF_THE_COMMAND + _OF_THE_MACHINE)
+        }
 
-def quieten_lightning() -> None:
+
+def _quieten_lightning() -> None:
     """Drop the advertisements, and the advice that does not apply to how these pipelines load and log."""
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -141,5 +174,7 @@ def quieten_lightning() -> None:
         "in eval mode at the start",
         "sync_dist=True",
         "LeafSpec",
+        "LightningCLI's args parameter",
+        "wandb run already in progress",
     ):
         warnings.filterwarnings("ignore", f".*{advice}")

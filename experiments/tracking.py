@@ -1,6 +1,8 @@
 """Weights & Biases, when asked for. It gets metrics, curves and settings; pictures of people only on request."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,23 @@ from lightning.pytorch.loggers import WandbLogger
 from experiments.run_folder import RunFolder
 from incabin.io.errors import UserError
 
+_SWEEP_VARIABLE = "WANDB_SWEEP_ID"
 _FIGURES_WITHOUT_PEOPLE = ("confusion", "curves")
 
 
 def in_sweep() -> bool:
-    return "WANDB_SWEEP_ID" in os.environ
+    return _SWEEP_VARIABLE in os.environ
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """For work that a sweep's runs share, which belongs to none of them."""
+    sweep = os.environ.pop(_SWEEP_VARIABLE, None)
+    try:
+        yield
+    finally:
+        if sweep is not None:
+            os.environ[_SWEEP_VARIABLE] = sweep
 
 
 def wandb_logger(project: str | None, run: RunFolder, settings: dict[str, Any]) -> WandbLogger:

@@ -18,8 +18,9 @@ from lightning.pytorch.utilities import rank_zero_only
 from callbacks.best_model import BestModel
 from callbacks.resumable import Resumable
 from experiments import tracking
-from experiments.lightning_cli import Pipeline, RunCLI, quieten_lightning
+from experiments.lightning_cli import Pipeline, RunCLI
 from experiments.run_folder import RUN_VARIABLE, RunFolder
+from experiments.verbs import print_scores
 from incabin.io.documents import write_metrics
 from incabin.io.errors import UserError, some
 from incabin.io.files import exclusive, visible_names, write_text
@@ -27,28 +28,22 @@ from incabin.runtime.machine import best_device, training_precision
 
 log = logging.getLogger(__name__)
 
-_FREE_ON_RESUME = (
-    *(
-        f"trainer.{name}"
-        for name in ("accelerator", "strategy", "devices", "num_nodes", "precision", "logger")
-    ),
-    *(
-        "trainer.callbacks",
-        "trainer.enable_progress_bar",
-        "trainer.log_every_n_steps",
-        "data.workers",
-        "data.store",
-    ),
-)
-
 
 def main(pipeline: Pipeline, verb: str, arguments: Sequence[str]) -> None:
-    quieten_lightning()
     cli = RunCLI(pipeline, verb, arguments)
     if verb == "fit":
         _fit(cli)
     else:
         _evaluate(cli)
+
+
+def complete(pipeline: Pipeline, run: RunFolder, arguments: Sequence[str], *, test: bool = True) -> None:
+    """Do whatever the run still lacks of `fit` and `test`."""
+    arguments = [*arguments, f"--run={run.path}"]
+    if not run.finished:
+        main(pipeline, "fit", arguments)
+    if test and (tracking.in_sweep() or not run.metrics.is_file()):
+        main(pipeline, "test", arguments)
 
 
 def _fit(cli: RunCLI) -> None:
@@ -98,12 +93,8 @@ def _begin(cli: RunCLI, run: RunFolder, trainer: Trainer) -> None:
 
 
 def _require_same_settings(cli: RunCLI, run: RunFolder) -> None:
-    saved = dict(cli.parser.parse_args(["--config", str(run.config)]).items())
-    changed = [
-        key
-        for key, value in cli.settings().items()
-        if saved.get(key) != value and not key.startswith(_FREE_ON_RESUME)
-    ]
+    saved = cli.identity(cli.parser.parse_args(["--config", str(run.config)]))
+    changed = [key for key, value in cli.identity().items() if saved.get(key) != value]
     if changed:
         raise UserError(
             f"{run.path} was started with another {some(changed)}. "
@@ -154,6 +145,4 @@ def _trainer(cli: RunCLI, run: RunFolder, out: Path, callbacks: list[Callback]) 
 
 
 def _show(cli: RunCLI, scores: dict[str, float], title: str) -> None:
-    if shown := [name for name in cli.pipeline.headline if name in scores]:
-        print(f"{title} scores{' (synthetic)' if cli.datamodule.synthetic else ''}:")
-        print("\n".join(f"  {name:<20}{scores[name]:.3f}" for name in shown))
+    print_scores(f"{title} scores", scores, cli.pipeline.headline, synthetic=cli.datamodule.synthetic)

@@ -23,6 +23,11 @@ def build_backbone(
     return FrameBackbone(architecture, clip, channels, weights)
 
 
+def _stretched(clips: Tensor, frames: int) -> Tensor:
+    """A training clip may hold only some of its frames; each then stands in for its neighbours."""
+    return clips[:, torch.arange(frames, device=clips.device) * clips.shape[1] // frames]
+
+
 class R3D18(nn.Module):
     """The paper's backbone. A clip of 8x112x112 gives 49 tokens of 512 channels."""
 
@@ -40,12 +45,17 @@ class R3D18(nn.Module):
         if channels == 1:
             first = network.stem[0]
             first.weight, first.in_channels = nn.Parameter(first.weight.sum(dim=1, keepdim=True)), 1
+        self.frames = clip.frames
         self.layers = nn.Sequential(*network.children())
         self.layers.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self.patches = math.ceil(clip.frames / 8) * math.ceil(clip.height / 16) * math.ceil(clip.width / 16)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
-        clips = frames[index].transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
+        clips = (
+            frames[_stretched(index, self.frames)]
+            .transpose(1, 2)
+            .contiguous(memory_format=torch.channels_last_3d)
+        )
         return self.layers(clips).flatten(2).transpose(1, 2)
 
 
@@ -91,7 +101,7 @@ class FrameBackbone(nn.Module):
             **options,
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         (feature_channels,) = self.network.feature_info.channels()
-        self.grid, self.width = architecture.grid, architecture.width
+        self.frames, self.grid, self.width = clip.frames, architecture.grid, architecture.width
         self.patches = clip.frames * self.grid**2
         self.appearance = nn.Linear(feature_channels, self.width)
         self.motion = nn.Linear(feature_channels, self.width, bias=False)
@@ -104,7 +114,8 @@ class FrameBackbone(nn.Module):
         tokens = self.appearance(self._cells(maps))[index] + self.motion(
             self._cells(change.flatten(0, 1)).unflatten(0, index.shape)
         )
-        return self.norm(tokens.flatten(0, 2)).view(len(index), self.patches, self.width)
+        tokens = self.norm(tokens.flatten(0, 2)).view_as(tokens)
+        return _stretched(tokens, self.frames).flatten(1, 2)
 
     def _cells(self, maps: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(maps, self.grid).flatten(2).transpose(1, 2)

@@ -1,12 +1,15 @@
 """The activity paper's figures, as PNG."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from torchmetrics.functional.classification import binary_precision_recall_curve, binary_roc
 
 from incabin.activity.clips import ClipReader, ClipTable
 from incabin.activity.scoring import Answers, tensors
+from incabin.io.files import write_bytes
 from incabin.reports.figures import BLUE, INK, ORANGE, as_png, styled_figure
 
 
@@ -106,3 +109,24 @@ def sample_predictions(answers: Answers, reader: ClipReader, table: ClipTable, *
             verdict = f"{spoken(answers.classes[guess])}\n{answers.probabilities[item, guess]:.0%}"
             bottom.set_xlabel(verdict, fontsize=7, color=BLUE if guess == answers.labels[item] else ORANGE)
         return as_png(figure)
+
+
+def mask_ratio_curves(scores: pd.DataFrame, *, synthetic: bool) -> bytes:
+    """Fig. 5, from a table that has a row for each mask ratio."""
+    with styled_figure(9, 3.4, synthetic=synthetic) as figure:
+        titles = {"auc_roc": "Detection, AUC-ROC", "map_macro": "Classification, macro AP"}
+        for axes, (metric, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+            for name in sorted(scores.filter(like=f"{metric}_lost_")):
+                axes.plot(
+                    100 * scores[name], marker="o", markersize=3, label=f"{name.rpartition('_')[2]} lost"
+                )
+            axes.set(title=title, xlabel="mask ratio in training", ylabel="%")
+        figure.legend(
+            *figure.axes[0].get_legend_handles_labels(), loc="outside right center", title="Sources"
+        )
+        return as_png(figure)
+
+
+def write_figures(folder: Path, figures: Mapping[str, bytes]) -> None:
+    for name, picture in figures.items():
+        write_bytes(folder / "figures" / f"{name}.png", picture)

@@ -15,6 +15,7 @@ from incabin.io.video import VIDEO_SUFFIXES
 log = logging.getLogger(__name__)
 
 DAD_SOURCES = ("front_IR", "front_depth", "top_IR", "top_depth")
+DAD_DRIVERS = {f"tester{n}" for n in range(1, 26)} | {f"val{n:02}" for n in range(1, 7)}
 _DAD_SUBJECTS = {"train": r"tester\d+", "test": r"val\d+"}
 _LABEL_FILES = ("labels.csv", "fine_grained.csv", "label.csv")
 _NUMBERED_IMAGE = re.compile(rf"(\d{{1,9}})(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$", re.IGNORECASE)
@@ -49,9 +50,11 @@ class Tree:
         self._splits = splits
         self.divided = bool(splits)
 
+    def subjects(self, split: str) -> list[Path]:
+        return self._splits.get(split, []) if self.divided else subfolders(self.root)
+
     def recordings(self, split: Literal["train", "test"]) -> list[Recording]:
-        subjects = self._splits.get(split, []) if self.divided else subfolders(self.root)
-        found = [recording for subject in subjects for recording in _recordings(subject)]
+        found = [recording for subject in self.subjects(split) for recording in _recordings(subject)]
         if not found:
             raise UserError(
                 f"{self.root} has no {split} recordings. Expected are "

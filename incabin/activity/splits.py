@@ -40,6 +40,16 @@ class Split:
             for entry, intervals in zip(self.recordings, self.intervals, strict=True)
         ]
 
+    def frame_counts(self) -> dict[str, int]:
+        names = self.activities
+        codes = np.concatenate(
+            [
+                activity_codes(entry.timeline, intervals, names)
+                for entry, intervals in zip(self.recordings, self.intervals, strict=True)
+            ]
+        )
+        return dict(zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True))
+
     def with_statistics(self, source: Source) -> Source:
         tracks = [entry.tracks[source.name] for entry in self.recordings if source.name in entry.tracks]
         weights = [track.present.sum() for track in tracks]

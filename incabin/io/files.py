@@ -77,12 +77,12 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
-def exclusive(folder: Path, *, wait: bool = False) -> Iterator[None]:
+def exclusive(folder: Path, *, wait: bool = False, lock: Path | None = None) -> Iterator[None]:
     """Be the only process that writes to `folder`. The lock ends with the process, however it ends."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    guard = FileLock(lock or folder / ".lock")
     try:
-        lock.acquire(blocking=wait)
+        guard.acquire(blocking=wait)
     except Timeout as error:
         raise UserError(
             f"Another command is writing to {folder}. Wait for it, or name another folder."
@@ -90,7 +90,7 @@ def exclusive(folder: Path, *, wait: bool = False) -> Iterator[None]:
     try:
         yield
     finally:
-        lock.release()
+        guard.release()
 
 
 def fingerprint(*parts: object) -> str:

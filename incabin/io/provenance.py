@@ -1,14 +1,26 @@
 """The mark that simulated data carries, so that whatever comes from it can say so."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from incabin.io.documents import write_json
+from incabin.io.errors import UserError
+from incabin.io.files import atomic, exclusive
 
 MARKER = "synthetic.json"
 
 
-def mark_synthetic(folder: Path, settings: dict[str, object]) -> None:
-    write_json(folder / MARKER, {"format_version": 1, **settings})
+@contextmanager
+def synthetic_folder(folder: Path, settings: dict[str, object]) -> Iterator[Path]:
+    """Yield a place to write simulated data. It becomes `folder`, marked, once all of it is there."""
+    folder = folder.resolve()
+    with exclusive(folder, lock=folder.with_name(f".{folder.name}.lock")):
+        if any(folder.iterdir()):
+            raise UserError(f"{folder} is not empty. Name a new folder.")
+        with atomic(folder) as draft:
+            write_json(draft / MARKER, {"format_version": 1, **settings})
+            yield draft
 
 
 def is_synthetic(path: Path) -> bool:

@@ -7,29 +7,30 @@ model:
   grid: 3
   width: 128
   fusion: mhsa
-  mask_ratio: 0.25
+  mask_ratio: 0.5
   dropout: 0
   temperature: 0.1
   queue_size: null # Both are scaled to the run's length.
   momentum: null
-  learning_rate: 1.5e-3
+  learning_rate: 2.5e-3
   classifier_rate_factor: 2
   weight_decay: 0.05
   decoupled_weight_decay: true
   restart_epochs: null
   warmup_share: 0.05
 data:
-  size: [96, 128]
+  size: [80, 112]
   frame_step: 1
   frames: 4
   stride: 8 # As far apart as two decisions, so each decision embeds one new frame.
-  batch_size: 16
+  batch_size: 32
   normal_share: 0.15
-  least_epoch_clips: 640
+  least_epoch_clips: 1600
   validate_every: 8
   augmentation:
     probability: 0.8
     shortest_stride: 4
+    frames: 2
     smallest_crop: 0.6
     shift: 0.08
     jitter: 0.3

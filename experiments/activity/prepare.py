@@ -1,0 +1,32 @@
+"""`prepare`: builds the frame store that `fit` would, and draws the paper's Fig. 4. It takes `fit`'s options."""
+
+import argparse
+from collections.abc import Sequence
+
+from datamodules.activity import ActivityData
+from experiments.activity.pipeline import PIPELINE
+from experiments.lightning_cli import RunCLI
+from experiments.run_folder import RUNS
+from incabin.activity.figures import class_distribution
+from incabin.io.errors import UserError
+from incabin.io.files import write_bytes
+
+
+def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    cli = RunCLI(PIPELINE, "prepare", arguments)
+    data = cli.datamodule
+    assert isinstance(data, ActivityData)
+    splits = data.read_everything()
+    figure = (cli.config.out or RUNS / "prepared") / "class_distribution.png"
+    counts = {name: split.frame_counts() for name, split in splits.items()}
+    write_bytes(figure, class_distribution(counts, synthetic=data.synthetic))
+    for name, split in splits.items():
+        print(f"{name}: {sum(counts[name].values()):,} frames of {', '.join(split.subjects)}")
+    print(f"The frame store is {data.store}, and the class distribution {figure}")
+    tracks = [
+        track for split in splits.values() for entry in split.recordings for track in entry.tracks.values()
+    ]
+    if unreadable := sum(len(track.unreadable) for track in tracks):
+        raise UserError(
+            f"{unreadable} files, named above, are unreadable. Unpack them again, or train without them."
+        )

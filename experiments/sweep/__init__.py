@@ -1,0 +1,1 @@
+"""Runs a W&B sweep file on this machine, with no server."""

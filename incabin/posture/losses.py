@@ -1,0 +1,32 @@
+"""Losses for the belt and the keypoints. What has no label takes no part in them."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from incabin.posture.heatmaps import gaussians
+
+IOU_WEIGHT = 0.8
+
+
+def belt_loss(logits: Tensor, masks: Tensor, labelled: Tensor) -> Tensor:
+    """Appendix F's: Dice + BCE + 0.8 IoU, pooled over the batch's labelled images."""
+    weights = labelled[:, None, None].float()
+    beliefs, masks = logits.sigmoid() * weights, masks * weights
+    overlap, total = (beliefs * masks).sum(), (beliefs + masks).sum()
+    dice, iou = (2 * overlap + 1) / (total + 1), (overlap + 1) / (total - overlap + 1)
+    entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none").mean(dim=(1, 2))
+    return (1 - dice) + weighted_mean(entropy, labelled) + IOU_WEIGHT * (1 - iou)
+
+
+def keypoint_loss(log_heatmaps: Tensor, cells: Tensor, weights: Tensor, sigma: float) -> Tensor:
+    """KL divergence from a Gaussian at each keypoint. For one outside the image, the target is flat."""
+    height, width = log_heatmaps.shape[-2:]
+    inside = ((cells > -1) & (cells < cells.new_tensor([width, height]))).all(dim=-1)
+    targets = torch.where(inside[..., None, None], gaussians(cells, height, width, sigma), 1)
+    targets = targets / targets.sum(dim=(-2, -1), keepdim=True)
+    return weighted_mean(F.kl_div(log_heatmaps, targets, reduction="none").sum(dim=(-2, -1)), weights)
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)
