@@ -18,7 +18,7 @@ def from_all_processes(items: list[T]) -> list[T]:
 
 
 class Rows:
-    """Collects an array by its rows' ids. A row that comes twice is kept once; one that never comes is NaN."""
+    """Collects an array by its rows' ids. A repeated row is kept once; one that never comes is NaN."""
 
     def __init__(self, count: int) -> None:
         self.count = count

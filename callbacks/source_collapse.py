@@ -1,4 +1,4 @@
-"""Scores the model with sources lost, black or frozen, from the one pass of the backbones that a test makes."""
+"""Scores the model with sources lost, black or frozen, from a test's one pass of the backbones."""
 
 from collections import defaultdict
 from itertools import combinations

@@ -137,7 +137,8 @@ class ActivityData(BatchDataModule):
         if self.normal_class not in everyone.activities or len(everyone.activities) < 2:
             raise UserError(
                 f"Training needs {self.normal_class} and another activity, and {self.tree.root} has "
-                f"{some(everyone.activities)}. If normal driving has another name, give it with --data.normal_class."
+                f"{some(everyone.activities)}. "
+                "If normal driving has another name, give it with --data.normal_class."
             )
         held_out = self.validation_subjects or splits.validation_subjects(everyone, self.validation_share)
         self.training, self.validation = everyone.without(held_out), everyone.of(held_out)

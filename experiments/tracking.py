@@ -1,4 +1,4 @@
-"""Weights & Biases, when asked for. It gets metrics, curves and settings; pictures of people only on request."""
+"""W&B, when asked for. It gets metrics, curves and settings; pictures of people only on request."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`prepare`: builds the frame store that `fit` would, and draws the paper's Fig. 4. It takes `fit`'s options."""
+"""`prepare`: builds `fit`'s frame store, and draws the paper's Fig. 4. It takes `fit`'s options."""
 
 import argparse
 from collections.abc import Sequence

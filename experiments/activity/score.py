@@ -29,7 +29,8 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     answers = Predictions(options.predictions, options.normal_class).against(labels)
     if not (scores := continuous_scores(answers)):
         raise UserError(
-            f"Of the frames in {options.predictions}, {options.labels} labels fewer than two kinds. Nothing can be scored."
+            f"Of the frames in {options.predictions}, {options.labels} labels fewer than two kinds. "
+            "Nothing can be scored."
         )
     synthetic = is_synthetic(options.labels)
     with exclusive(options.out):

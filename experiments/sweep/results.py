@@ -71,7 +71,7 @@ def write_results(out: Path, sweep: SweepFile, runs: list[SweepRun]) -> None:
 def _tables(
     table: pd.DataFrame, settings: list[str], metrics: list[str], on_dad: bool
 ) -> dict[str, dict[str, dict[str, Cell]]]:
-    """Title → row → column. Two settings make a grid for each metric; otherwise the metrics are the columns."""
+    """Title → row → column. Two settings make a grid for each metric; otherwise metrics are the columns."""
     tables: dict[str, dict[str, dict[str, Cell]]] = {}
     for values, group in table.groupby(settings, sort=False):
         named = dict(zip(settings, values, strict=True))

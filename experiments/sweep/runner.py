@@ -62,7 +62,8 @@ def _parsed(command: list[str], sweep_name: str) -> RunCLI:
             pipeline = importlib.import_module(f"{word}.pipeline").PIPELINE
             return RunCLI(pipeline, verb, with_environment(arguments) if verb == "trial" else arguments)
     raise UserError(
-        f"The command of {sweep_name} must run `-m experiments.activity` or `-m experiments.posture`, with fit or trial."
+        f"The command of {sweep_name} must run `-m experiments.activity` or `-m experiments.posture`, "
+        "with fit or trial."
     )
 
 

@@ -59,11 +59,12 @@ def cut_windows(row_activities: list[np.ndarray], length: int, every: int) -> Wi
 
 
 def causal_clips(row_counts: list[int], clip: ClipShape, every_rows: int) -> ClipTable:
-    """A clip that ends at every `every_rows`-th row. At a recording's start, its first frame is repeated."""
+    """A clip that ends at every `every_rows`-th row. At a recording's start its frames move closer."""
     ends = [np.arange(0, count, every_rows) for count in row_counts]
     recording = np.repeat(np.arange(len(ends)), [len(rows) for rows in ends])
-    rows = np.concatenate(ends)[:, None] - clip.stride * np.arange(clip.frames)[::-1]
-    return ClipTable(recording, np.maximum(rows, 0))
+    last = np.concatenate(ends)
+    first = np.maximum(0, last - clip.stride * (clip.frames - 1))
+    return ClipTable(recording, np.linspace(first, last, clip.frames, axis=1).round().astype(int))
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class IntervalLabels:
                 yield line, row
 
     def _ordered(self, rows: list[tuple[Interval, int]]) -> list[Interval]:
-        ordered = sorted({interval: line for interval, line in rows}.items())
+        ordered = sorted(dict(rows).items())
         for (earlier, earlier_line), (later, later_line) in pairwise(ordered):
             if later.start <= earlier.end:
                 raise UserError(

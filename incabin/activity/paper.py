@@ -6,7 +6,7 @@ from incabin.activity.layout import DAD_SOURCES
 
 KOPUKLU_AUC_ROC = {"top_depth": 91.3, "top_IR": 88.0, "front_depth": 90.0, "front_IR": 87.0}
 
-_METRICS = ("published_auc_roc", "published_map_detection", "published_map_classes")
+METRICS = ("published_auc_roc", "published_map_detection", "published_map_classes")
 _ALONE = {
     "top_depth": (92.9, 94.9, 84.3),
     "top_IR": (91.3, 93.5, 83.7),
@@ -35,10 +35,10 @@ _TWO_STEP_MAP_CLASSES = {"sum": 91.4, "conv": 91.1, "se": 91.6, "aff": 91.6, "mh
 
 def figure(metric: str, settings: Mapping[str, object]) -> float | None:
     """The paper's figure for a sweep's `sources` (joined by +), `fusion`, `fusion_steps` and `binary`."""
-    if metric not in _METRICS or settings.keys() - {"sources", "fusion", "fusion_steps", "binary"}:
+    if metric not in METRICS or settings.keys() - {"sources", "fusion", "fusion_steps", "binary"}:
         return None
     names, fusion = str(settings.get("sources", "+".join(DAD_SOURCES))), str(settings.get("fusion", "mhsa"))
-    sources, row = set(names.split("+")), _METRICS.index(metric)
+    sources, row = set(names.split("+")), METRICS.index(metric)
     if settings.get("binary"):
         return _BINARY_AUC_ROC.get(names) if row == 0 else None
     if settings.get("fusion_steps") == 2:

@@ -54,7 +54,8 @@ class Predictions:
         normal, found = canonical(normal_class), [name[2:] for name in header if name.startswith("p_")]
         if normal not in found or len(set(found)) < max(2, len(found)):
             raise UserError(
-                f"{path} needs a column p_{normal}, and one p_<class> for each other class; it has {some(found)}. "
+                f"{path} needs a column p_{normal}, and one p_<class> for each other class; "
+                f"it has {some(found)}. "
                 "If normal driving has another name, give it with --normal_class."
             )
         self.classes = [normal, *(name for name in found if name != normal)]
@@ -95,7 +96,8 @@ class Predictions:
         if not shared:
             raise UserError(
                 f"{self.path} and {labels.path} share no recording. The first has "
-                f"{some(map('/'.join, self.frames), 3)}, the second {some(map('/'.join, labels.recordings), 3)}."
+                f"{some(map('/'.join, self.frames), 3)}, "
+                f"the second {some(map('/'.join, labels.recordings), 3)}."
             )
         if unpredicted := [key for key in labels.recordings if key not in self.frames]:
             log.warning("Not scored, as they have no predictions: %s.", some(map("/".join, unpredicted)))

@@ -114,7 +114,8 @@ def read_annotations(path: Path) -> list[LabelledImage]:
         image, category = str(annotation.image_id), categories.get(str(annotation.category_id))
         if category is None or image not in image_ids:
             raise UserError(
-                f"{path} has an annotation of category {annotation.category_id} on image {image}, and lacks one of them."
+                f"{path} has an annotation of category {annotation.category_id} on image {image}, "
+                "and lacks one of them."
             )
         if "belt" in category.name.casefold():
             belts[image].append(_outline(annotation, path))
@@ -164,7 +165,8 @@ def _outline(annotation: _Annotation, path: Path) -> Any:
         return annotation.segmentation.model_dump()
     if not annotation.segmentation and any(annotation.bbox or []):
         raise UserError(
-            f"{path} marks the belt of image {annotation.image_id} with a box only. Outline it with a polygon or a mask."
+            f"{path} marks the belt of image {annotation.image_id} with a box only. "
+            "Outline it with a polygon or a mask."
         )
     return [polygon for polygon in annotation.segmentation or [] if len(polygon) >= 6]
 
@@ -175,8 +177,10 @@ def _person(annotation: _Annotation, category: _Category, path: Path) -> tuple[n
         names = category.keypoints or []
         if len(annotation.keypoints) != 3 * len(names):
             raise UserError(
-                f"{path}: a person in image {annotation.image_id} has {len(annotation.keypoints)} keypoint values, and "
-                f"the category {category.name} names {len(names)} keypoints, of 3 values each. Export it again."
+                f"{path}: a person in image {annotation.image_id} has {len(annotation.keypoints)} keypoint "
+                "values, and "
+                f"the category {category.name} names {len(names)} keypoints, of 3 values each. "
+                "Export it again."
             )
         for name, point in zip(names, np.reshape(annotation.keypoints, (-1, 3)), strict=True):
             if (index := keypoint_index(name)) is not None:
@@ -193,6 +197,7 @@ def _lacks_labels(document: _Document, path: Path) -> str:
     ]
     return (
         f"{path} labels neither an occupant nor a belt. It holds {len(document.images)} images and "
-        f"{len(document.annotations)} annotations, with the categories {some(held)}. Needed are keypoints named as "
+        f"{len(document.annotations)} annotations, with the categories {some(held)}. "
+        "Needed are keypoints named as "
         "COCO's (such as right_shoulder) or upper_sternum, or outlines in a category with `belt` in its name."
     )

@@ -76,7 +76,8 @@ class LabelObserver:
         numbers = [_frame_number(image) for image in images]
         if not images or None in numbers or len(set(numbers)) < len(numbers):
             raise UserError(
-                f"{self.path} does not say which frames of {file} it labels. Keep their images in a folder called "
+                f"{self.path} does not say which frames of {file} it labels. "
+                "Keep their images in a folder called "
                 f"{file.stem}, each with its frame's number at the end of its name."
             )
         return {number: image for number, image in zip(numbers, images, strict=True) if number is not None}

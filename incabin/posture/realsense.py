@@ -49,7 +49,8 @@ class RealSenseFile:
             self.counts = _indexed_counts(path)
             if not all(self.counts.values()):
                 raise UserError(
-                    f"{path} holds {self.counts['depth']} depth and {self.counts['color']} colour frames of the RealSense "
+                    f"{path} holds {self.counts['depth']} depth and {self.counts['color']} colour frames of "
+                    "the RealSense "
                     "SDK's. Record both streams, with the RealSense Viewer or the SDK and not with ROS."
                 )
             device = self.rs.context().load_device(str(path))
@@ -96,7 +97,8 @@ class RealSenseFile:
                 yield Frame(number, (depth.time_ms - start_ms) / 1000, colour, image)
         if not paired:
             raise UserError(
-                f"In {self.path}, depth and colour share no moment: their clocks differ. Record both with global time on."
+                f"In {self.path}, depth and colour share no moment: their clocks differ. "
+                "Record both with global time on."
             )
 
     def _play(self, stream: str) -> Generator[_Image, None, None]:
@@ -132,7 +134,8 @@ class RealSenseFile:
         lens = profile.as_video_stream_profile().get_intrinsics()
         if lens.model.name not in get_args(Distortion):
             raise UserError(
-                f"{self.path} has the lens model {lens.model.name}; only {', '.join(get_args(Distortion))} are read."
+                f"{self.path} has the lens model {lens.model.name}; "
+                f"only {', '.join(get_args(Distortion))} are read."
             )
         return Lens(
             lens.width,

@@ -77,7 +77,8 @@ class RgbdFolder:
         (fx, _, cx), (_, fy, cy), last_row = np.reshape(self.intrinsic.intrinsic_matrix, (3, 3)).T.tolist()
         if last_row != [0, 0, 1] or min(fx, fy) <= 0:
             raise UserError(
-                f"{self.intrinsic_file}: write intrinsic_matrix column by column, as [fx, 0, 0, 0, fy, 0, cx, cy, 1]."
+                f"{self.intrinsic_file}: write intrinsic_matrix column by column, as [fx, 0, 0, 0, fy, 0, "
+                "cx, cy, 1]."
             )
         self.lens = Lens(self.intrinsic.width, self.intrinsic.height, (fx, fy), (cx, cy))
         self.colours, self.depths = _images_by_stem(path / "color"), _images_by_stem(path / "depth")
@@ -107,7 +108,8 @@ class RgbdFolder:
         if image.shape[:2] != (self.lens.height, self.lens.width):
             raise UserError(
                 f"{file} is {image.shape[1]}x{image.shape[0]}, and {self.intrinsic_file} is for "
-                f"{self.lens.width}x{self.lens.height}. Use the intrinsics of these images, with depth aligned to colour."
+                f"{self.lens.width}x{self.lens.height}. "
+                "Use the intrinsics of these images, with depth aligned to colour."
             )
         return image
 

@@ -36,7 +36,7 @@ class Camera:
         size: tuple[int, int],
         field_deg: float,
     ) -> "Camera":
-        """Aimed at `target`, give or take what fitting it by hand does. `field_deg` is along the longer side."""
+        """Aimed at `target`, as well as a hand can. `field_deg` is along the longer side."""
         ahead = unit(np.subtract(target, position))
         right = unit(np.cross(ahead, [0, 0, 1]))
         axes = (

@@ -135,7 +135,7 @@ class SimulatedDad:
 
 
 def _write_labels(root: Path, tests: dict[str, dict[str, Script]]) -> None:
-    """The activity paper's `labels.csv`, and DAD's own `LABEL.csv`, which names things only where they change."""
+    """The activity paper's `labels.csv`, and DAD's `LABEL.csv`, which gives names only where they change."""
     fine, coarse = ["VAL,REC,START,END,STATE"], []
     for driver, scripts in tests.items():
         driver_cell = driver

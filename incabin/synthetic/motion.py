@@ -11,7 +11,7 @@ from incabin.synthetic.shapes import WORLD, unit
 
 Vector = tuple[float, float, float]
 Hand = tuple[Literal["cabin", "torso", "head"], Vector]
-"""A wrist's place, and the frame that it moves with. It is given for the left hand, and mirrored for the right."""
+"""A wrist's place, and the frame that it moves with. For the right hand it is mirrored."""
 
 ON_LAP: Hand = "cabin", (0.2, 0.13, 0.14)
 TRANSITION_S = 0.35

@@ -1,4 +1,4 @@
-"""What real sensors make of the exact scene. These faults are the simulator's difficulty: never lower them."""
+"""What real sensors make of the exact scene. These faults are the difficulty: never lower them."""
 
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class Exposure:
 
     def infrared(self, light: Light, rng: np.random.Generator) -> np.ndarray:
         """Lit by the camera's own lamp, and by some daylight."""
-        lamp = (0.25 - 0.75 * self._normals()[2]) * 0.3 / (0.1 + self.depth**2)
+        lamp = (0.25 + 0.75 * np.abs(self._normals()[2])) * 0.3 / (0.1 + self.depth**2)
         daylight = 0.25 * light.strength.astype(np.float32)[:, None, None] * self._sunlit(light)
         return _developed(self.look.infrared.take(self.materials) * self.pattern * (lamp + daylight), rng)
 

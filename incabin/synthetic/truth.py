@@ -14,7 +14,7 @@ class Checked:
 
     @classmethod
     def of(cls, analysis: Path, drives: Iterable[Path]) -> "Checked":
-        """`analysis` is the folder that `analyze` wrote for the RGB-D folders `drives`, or for their `.db3`."""
+        """`analysis` is what `analyze` wrote for the RGB-D folders `drives`, or for their `.db3`."""
         pairs = [(analysis / drive.name / "frames.csv", drive / "truth.csv") for drive in drives]
         measured, truth = (
             pd.concat(map(pd.read_csv, files), ignore_index=True) for files in zip(*pairs, strict=True)

@@ -1,0 +1,26 @@
+"""The peak memory of `prepare`, on a drive and on one ten times as long."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from incabin.synthetic.dad import SimulatedDad
+
+
+def measure(folder: Path) -> str:
+    short, long = (_peak_mb(folder / str(seconds), seconds) for seconds in (1, 10))
+    return f"Peak memory of prepare: {short:.0f} MB, and {long:.0f} MB for ten times the frames, {long / short:.2f}x"
+
+
+def _peak_mb(folder: Path, seconds: int) -> float:
+    simulation = SimulatedDad(
+        training_drivers=2, test_drivers=0, normal_recordings=1, seconds=seconds, size=(43, 56)
+    )
+    simulation.write(folder / "data")
+    command = [sys.executable, "-m", "experiments.activity", "prepare", "--data.root=data"]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

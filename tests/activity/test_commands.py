@@ -1,0 +1,210 @@
+import json
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+from safetensors.torch import load_file
+
+from incabin.activity.scoring import HEADLINE
+from tests.support import BRIEF, QUIET, activity, command, metrics, write_frames
+
+
+@pytest.fixture(scope="module")
+def run(dad, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("activity")
+    settings = [
+        "--preset=demo",
+        "--trainer.max_epochs=2",
+        "--data.least_epoch_clips=800",
+        "--data.batch_size=16",
+    ]
+    assert (
+        activity(
+            "fit",
+            "--data.root",
+            dad,
+            "--data.store",
+            folder / "store",
+            "--run",
+            folder / "run",
+            *settings,
+            *QUIET,
+        )
+        == 0
+    )
+    assert activity("test", "--run", folder / "run", *QUIET) == 0
+    return folder / "run"
+
+
+def test_training_learns_what_holds_for_other_drivers(run):
+    scores = metrics(run)
+    assert scores["synthetic"] is True
+    assert scores["map_macro"] > 0.35  # Chance is 1/9.
+    assert scores["auc_roc"] > 0.6
+    assert all(0 <= value <= 1 for value in scores.values())
+
+
+def test_a_test_reports_both_protocols_and_every_subset_of_sources(run):
+    scores = metrics(run)
+    assert {
+        "published_map_classes",
+        "auc_roc_unseen",
+        "map_macro_driver_val02",
+        "auc_roc_low",
+    } <= scores.keys()
+    assert sum(name.startswith("auc_roc_with_") for name in scores) == 14
+    assert scores["auc_roc_lost_0"] == pytest.approx(scores["auc_roc"])
+    for fault in ("lost", "black", "frozen"):
+        assert scores[f"map_macro_{fault}_3"] < scores["map_macro"]
+    assert {path.stem for path in run.glob("figures/*.png")} == {"confusion", "curves", "samples"}
+
+
+def test_a_lost_source_scores_as_a_deleted_folder(run, dad, tmp_path):
+    shutil.copytree(dad, "data", ignore=shutil.ignore_patterns("Tester*", "top_*"))
+    assert activity("test", "--run", run, "--data.root", "data", "--out", "out", *QUIET) == 0
+    expected = metrics(run)["map_macro_with_front_IR+front_depth"]
+    assert metrics(tmp_path / "out")["map_macro"] == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_moved_model_predicts_every_frame_and_score_agrees_with_test(run, dad, tmp_path):
+    (tmp_path / "moved").mkdir()
+    for name in ("model.json", "model.safetensors"):
+        shutil.copy(run / name, "moved")
+    assert activity("predict", "--run", "moved", "--data.root", dad, "--data.decide_every=4", *QUIET) == 0
+    table = pd.read_csv("moved/predictions.csv")
+    assert list(table.columns[:4]) == ["subject", "recording", "frame", "p_normal_driving"]
+    assert len(table) == len(list(dad.glob("val*/*/top_IR/*.png")))
+    assert activity("score", "moved/predictions.csv", "--labels", dad / "labels.csv", "--out", "scored") == 0
+    for name in HEADLINE:
+        assert metrics(tmp_path / "scored")[name] == pytest.approx(metrics(run)[name], abs=2e-3)
+
+
+def test_validate_gives_the_score_that_the_model_was_chosen_by(run, capsys):
+    assert activity("validate", "--run", run, *QUIET) == 0
+    chosen_by = json.loads((run / "run.json").read_text())["validation"]["val/score"]
+    assert f"map_macro           {chosen_by:.3f}" in capsys.readouterr().out
+
+
+def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
+    write_frames(tmp_path / "other/test/anna/drinking/side", range(3))
+    (tmp_path / "thesis").mkdir()
+    (tmp_path / "thesis/config.yaml").write_text("mine")
+    weights = (run / "model.safetensors").read_bytes()
+    for arguments, cause in [
+        (["fit", "--run", run], "holds a finished run"),
+        (["fit", "--data.root", dad, "--run", "thesis"], "holds other files"),
+        (["fit", "--data.root", "nowhere"], "nowhere is not a folder"),
+        (["fit", "--data.root", dad, "--model.mask_ration=0.5"], "mask_ration"),
+        (["fit", "--data.root", dad, "--data.normal_class=safe"], "Training needs safe"),
+        (["fit", "--data.root", dad, "--data.sources=[rear]"], "no readable source called rear"),
+        (["test", "--run", "thesis"], "has no model.json"),
+        (["test", "--run", run, "--data.root", "other"], "has the sources side, and the model takes"),
+    ]:
+        assert activity(*arguments, *QUIET) == 1
+        assert cause in capsys.readouterr().err
+    assert (run / "model.safetensors").read_bytes() == weights
+    assert not list(tmp_path.glob("runs/activity-*"))
+
+
+def test_a_nan_loss_stops_the_run(dad, capsys):
+    assert activity("fit", "--data.root", dad, "--run", "run", *BRIEF, "--model.learning_rate=1e30") == 1
+    assert "turned NaN" in capsys.readouterr().err
+    assert not Path("run/model.safetensors").exists()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        [
+            "--preset=paper",
+            "--data.size=[16,16]",
+            "--data.sources=[top_IR,front_IR]",
+            "--model.fusion_steps=2",
+            "--model.mask_ratio=0.5",
+        ],
+        [
+            "--preset=fast",
+            "--data.size=[32,32]",
+            "--data.binary=true",
+            "--model.fusion=decision",
+            "--model.contrastive_loss=eq10",
+        ],
+    ],
+)
+def test_each_preset_trains_through_the_entry_point(dad, tmp_path, settings):
+    brief = [
+        "--model.weights=null",
+        "--data.batch_size=4",
+        "--trainer.max_steps=2",
+        "--trainer.limit_val_batches=0",
+    ]
+    assert activity("fit", "--data.root", dad, "--run", "run", *settings, *brief, *QUIET) == 0
+    state = torch.load("run/checkpoints/last.ckpt", weights_only=True)["state_dict"]
+    assert (state["queue.labels"][:, 0] >= 0).sum() == 8
+    query, key = (state[f"{encoder}.projection.0.0.weight"] for encoder in ("model.encoder", "key_encoder"))
+    assert 0 < (query - key).abs().max() < 0.01
+
+
+def test_print_config_shows_the_preset_that_data_chooses(dad, capsys):
+    with pytest.raises(SystemExit):
+        activity("fit", "--data.root", dad, "--print_config")
+    assert yaml.safe_load(capsys.readouterr().out)["model"]["backbone"] == "resnet18"
+
+
+def test_prepare_builds_the_store_and_names_unreadable_files(dad, tmp_path, capsys):
+    shutil.copytree(dad, "data")
+    (tmp_path / "data/Tester2/drinking/top_IR/img_4.png").write_text("not a picture")
+    assert activity("prepare", "--data.root", "data", "--out", "out", "--preset=demo") == 1
+    messages = capsys.readouterr().err
+    assert "Tester2/drinking/top_IR/img_4.png" in messages
+    assert "GB more" in messages
+    assert (tmp_path / "out/class_distribution.png").is_file()
+    assert activity("fit", "--data.root", "data", "--preset=demo", "--trainer.max_steps=1", *QUIET) == 0
+    assert "GB more" not in capsys.readouterr().err
+
+
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(dad, tmp_path, capsys):
+    arguments = ["fit", "--data.root", dad, *BRIEF, "--trainer.max_epochs=4", "--model.dropout=0.2"]
+    assert activity(*arguments, "--run", "whole") == 0
+    with subprocess.Popen(command("experiments.activity", *arguments, "--run", "broken")) as process:
+        while not (tmp_path / "broken/checkpoints/last.ckpt").exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+    assert activity("fit", "--run", "broken", "--model.mask_ratio=0.1") == 1
+    assert "started with another model.mask_ratio" in capsys.readouterr().err
+    assert activity("fit", "--run", "broken") == 0
+    whole, broken = (
+        torch.load(f"{name}/checkpoints/last.ckpt")["state_dict"] for name in ("whole", "broken")
+    )
+    torch.testing.assert_close(broken, whole, rtol=0, atol=0)
+    torch.testing.assert_close(
+        load_file("broken/model.safetensors"), load_file("whole/model.safetensors"), rtol=0, atol=0
+    )
+
+
+def test_two_processes_keep_one_queue(dad, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    two = ["--trainer.devices=2", "--trainer.callbacks=tests.queue_spy.QueueSpy", "--model.queue_size=70"]
+    subprocess.run(command("experiments.activity", "fit", "--data.root", dad, *BRIEF, *two), check=True)
+    first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
+    torch.testing.assert_close(first["queue"], second["queue"], rtol=0, atol=0)
+    assert first["labels"] != second["labels"]
+    assert first["queue"]["labels"][:32, 0].tolist() == first["labels"] + second["labels"]
+    (only,) = tmp_path.glob("runs/activity-*")
+    assert json.loads((only / "run.json").read_text())["finished"]
+
+
+def test_two_processes_score_as_one(run, tmp_path):
+    launcher = command(
+        "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", "-m", "experiments.activity"
+    )
+    subprocess.run(
+        [*launcher, "test", f"--run={run}", "--out=two", "--trainer.devices=2", *QUIET], check=True
+    )
+    assert metrics(tmp_path / "two") == pytest.approx(metrics(run), abs=2e-3)
+    assert len(pd.read_csv("two/predictions.csv")) == len(pd.read_csv(run / "predictions.csv"))

@@ -1,0 +1,152 @@
+from dataclasses import replace
+from itertools import product
+from typing import get_args
+
+import pytest
+import timm
+import torch
+from torchvision.models.video import r3d_18
+
+from callbacks.momentum_encoder import follow
+from incabin.activity.backbones import R3D18
+from incabin.activity.batches import Clips, Features
+from incabin.activity.fusion import Patches, PatchMasking
+from incabin.activity.network import ActivityModel
+from incabin.activity.spec import ClipShape, FusionName, Source
+from incabin.io.errors import UserError
+from tests.support import activity_spec
+
+EVERY_FUSION = pytest.mark.parametrize(("fusion", "steps"), list(product(get_args(FusionName), (1, 2))))
+SUBSETS = torch.tensor(list(product([False, True], repeat=3))[1:])
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def random_clips(spec, index):
+    size = spec.inputs.clip.height
+    frames = {
+        s.name: 255 * torch.rand(int(index.max()) + 1, s.channels, size, size) for s in spec.inputs.sources
+    }
+    return Clips(frames, index, torch.ones(len(index), len(frames), dtype=bool))
+
+
+@EVERY_FUSION
+def test_each_fusion_uses_just_the_sources_that_are_present(fusion, steps):
+    model = ActivityModel(activity_spec(fusion=fusion, fusion_steps=steps, mask_ratio=0.5)).eval()
+    tokens = torch.randn(1, 3, 16, 32).repeat(len(SUBSETS), 1, 1, 1)
+    with torch.no_grad():
+        expected = model(Features(tokens, SUBSETS))
+        with_garbage = model(Features(tokens.masked_fill(~SUBSETS[..., None, None], torch.nan), SUBSETS))
+        assert model(Features(tokens, SUBSETS & False)).isnan().all()
+    torch.testing.assert_close(with_garbage, expected)
+    torch.testing.assert_close(expected.sum(dim=1), torch.ones(len(SUBSETS)))
+    assert torch.pdist(expected).min() > 1e-5
+
+
+@EVERY_FUSION
+def test_each_fusion_trains_all_its_parameters_with_masks_and_missing_views(fusion, steps):
+    model = ActivityModel(activity_spec(fusion=fusion, fusion_steps=steps, mask_ratio=0.9))
+    tokens = torch.randn(len(SUBSETS), 3, 16, 32, requires_grad=True)
+    fused, embeddings = model.encoder(Features(tokens, SUBSETS))
+    (embeddings * torch.randn_like(embeddings))[fused.valid].sum().backward()
+    assert all(
+        p.grad is not None and p.grad.isfinite().all() for p in (tokens, *model.encoder.fusion.parameters())
+    )
+    assert not tokens.grad[~SUBSETS].any()
+    assert fused.vectors[fused.valid].norm(dim=-1).detach() == pytest.approx(1, abs=1e-5)
+
+
+def test_the_mask_is_drawn_for_each_clip_and_only_in_training():
+    masking = PatchMasking(2, 10, 4, ratio=0.7)
+    parts = [Patches(torch.zeros(2, 10, 4), torch.ones(2, 10, dtype=bool))] * 2
+    (masked,) = masking(parts)
+    assert masked.tokens.shape == (2, 6, 4)
+    assert not torch.equal(masked.tokens[0], masked.tokens[1])
+    (whole,) = masking.eval()(parts)
+    torch.testing.assert_close(
+        whole.tokens[0, 13], masking.source_embedding[1, 0] + masking.position_embedding[3]
+    )
+
+
+def test_overlapping_clips_share_their_frames_embeddings():
+    spec = activity_spec()
+    mixed = (Source("side", 3, 8, 100, 50), Source("top", 1, 16, 100, 50))
+    spec = replace(spec, inputs=replace(spec.inputs, sources=mixed))
+    model = ActivityModel(spec).eval()
+    shared = random_clips(spec, torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]]))
+    apart = shared._replace(
+        frames={name: pool[shared.index.flatten()] for name, pool in shared.frames.items()},
+        index=torch.arange(8).view(2, 4),
+    )
+    torch.testing.assert_close(model(shared), model(apart))
+
+
+def test_r3d_loads_a_kinetics_file_and_gives_49_tokens(tmp_path):
+    kinetics = r3d_18().eval()
+    torch.save(kinetics.state_dict(), tmp_path / "r3d.pth")
+    backbone = R3D18(ClipShape(112, 112, 8, 4, 2), 1, str(tmp_path / "r3d.pth")).eval()
+    frames = torch.randn(8, 1, 112, 112)
+    with torch.no_grad():
+        tokens = backbone(frames, torch.arange(8)[None])
+        expected = kinetics(frames.transpose(0, 1).expand(1, 3, -1, -1, -1))
+        assert tokens.shape == (1, backbone.patches, 512) == (1, 49, 512)
+        torch.testing.assert_close(kinetics.fc(tokens.mean(dim=1)), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_resnet_weights_inflate_to_r3d(tmp_path):
+    resnet = timm.create_model("resnet18").state_dict()
+    resnet["layer3.0.bn2.running_mean"].normal_()
+    torch.save(resnet, tmp_path / "resnet.pth")
+    block = R3D18(ClipShape(32, 32, 8, 4, 2), 3, str(tmp_path / "resnet.pth")).layers[3][0]
+    torch.testing.assert_close(block.conv1[0].weight.sum(dim=2), resnet["layer3.0.conv1.weight"])
+    torch.testing.assert_close(block.conv2[1].running_mean, resnet["layer3.0.bn2.running_mean"])
+
+
+def test_timm_weights_load_from_a_file(tmp_path):
+    tensors = timm.create_model("test_resnet").state_dict()
+    torch.save(tensors, tmp_path / "weights.pth")
+    network = (
+        ActivityModel(activity_spec(), str(tmp_path / "weights.pth")).encoder.backbones.networks[0].network
+    )
+    torch.testing.assert_close(network.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"])
+
+
+@pytest.mark.parametrize("backbone", ["r3d_18", "test_resnet"])
+def test_the_wrong_weights_are_refused_and_never_replaced_by_random_ones(tmp_path, backbone):
+    torch.save({"other.weight": torch.ones(1)}, tmp_path / "other.pth")
+    with pytest.raises(UserError, match="missing or of another shape"):
+        ActivityModel(activity_spec(backbone=backbone), str(tmp_path / "other.pth"))
+    with pytest.raises(UserError, match="neither a file nor the name"):
+        ActivityModel(activity_spec(backbone=backbone), "no/such/file.pth")
+
+
+def test_a_weights_file_cannot_run_code(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    torch.save({"weight": Touch()}, tmp_path / "weights.pth")
+    with pytest.raises(UserError, match="not a file of plain tensors"):
+        ActivityModel(activity_spec(), str(tmp_path / "weights.pth"))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_saved_model_predicts_as_before(tmp_path):
+    model = ActivityModel(activity_spec()).eval()
+    model.save(tmp_path)
+    clips = random_clips(model.spec, torch.arange(8).view(2, 4))
+    torch.testing.assert_close(ActivityModel.load(tmp_path)(clips), model(clips))
+
+
+def test_the_key_encoder_follows_eq_11():
+    query = ActivityModel(activity_spec()).encoder
+    key = query.copy_for_keys()
+    before = {name: tensor.clone() for name, tensor in key.state_dict().items() if tensor.is_floating_point()}
+    for name in before:
+        query.state_dict()[name].add_(1)
+    follow(key, query, 0.9)
+    for name, old in before.items():
+        torch.testing.assert_close(key.state_dict()[name], 0.9 * old + 0.1 * (old + 1))

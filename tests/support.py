@@ -1,0 +1,70 @@
+"""Runs the real entry points, as users do."""
+
+import json
+import sys
+
+import av
+import numpy as np
+
+from experiments.activity.__main__ import main as activity_main
+from experiments.posture.__main__ import main as posture_main
+from incabin.activity.spec import ActivitySpec, Architecture, ClipShape, Inputs, Source
+from incabin.io.images import write_image
+
+QUIET = ["--trainer.enable_progress_bar=false", "--trainer.accelerator=cpu"]
+BRIEF = [
+    *QUIET,
+    "--preset=demo",
+    "--trainer.max_epochs=1",
+    "--data.least_epoch_clips=0",
+    "--data.size=[32,32]",
+]
+
+
+def activity(*arguments):
+    return activity_main([str(argument) for argument in arguments])
+
+
+def posture(*arguments):
+    return posture_main([str(argument) for argument in arguments])
+
+
+def command(module, *arguments):
+    return [sys.executable, "-m", module, *map(str, arguments)]
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def write_frames(folder, numbers, *, shape=(12, 16), dtype=np.uint8, scale=1, suffix="png"):
+    """Each frame is filled with its own number."""
+    for number in numbers:
+        write_image(folder / f"img_{number}.{suffix}", np.full(shape, number * scale, dtype))
+
+
+def activity_spec(sources=("front_IR", "front_depth", "top_IR"), frames=4, size=32, **changes):
+    design = {
+        "backbone": "test_resnet",
+        "backbone_stride": 16,
+        "shared_backbone": True,
+        "grid": 2,
+        "width": 32,
+        "fusion": "mhsa",
+        "fusion_steps": 1,
+        "mask_ratio": 0.0,
+        "dropout": 0.0,
+    }
+    classes = ("normal_driving", "drinking", "reading")
+    cameras = tuple(Source(name, 1, 8, 100.0, 50.0) for name in sources)
+    inputs = Inputs(cameras, ClipShape(size, size, frames, 2, 1), classes, classes, 45.0, ("a",), False)
+    return ActivitySpec(Architecture(**design | changes), inputs)
+
+
+def write_video(path, greys, *, rate=30, options=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream("mpeg4", rate, width=64, height=48, options={"qmax": "2"})
+        for grey in greys:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), grey, np.uint8))))
+        container.mux(stream.encode())
