@@ -38,7 +38,7 @@ def measure(folder: Path) -> str:
                 _PLAIN_AUGMENTATION(torch.stack(frames))
 
     ours_ms, plain_ms = (1000 * _cpu_seconds(work) / (2 * BATCH) for work in (ours, plain))
-    return f"Loading a clip of four sources: {ours_ms:.1f} ms of CPU against {plain_ms:.1f} ms, {plain_ms / ours_ms:.1f}x"
+    return f"Loading a clip: {ours_ms:.1f} ms of CPU against {plain_ms:.1f} ms, {plain_ms / ours_ms:.1f}x"
 
 
 def _salt_and_pepper(clip: torch.Tensor) -> torch.Tensor:

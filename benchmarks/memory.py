@@ -10,7 +10,7 @@ from incabin.synthetic.dad import SimulatedDad
 
 def measure(folder: Path) -> str:
     short, long = (_peak_mb(folder / str(seconds), seconds) for seconds in (1, 10))
-    return f"Peak memory of prepare: {short:.0f} MB, and {long:.0f} MB for ten times the frames, {long / short:.2f}x"
+    return f"Peak memory of prepare: {short:.0f} MB; with 10x the frames {long:.0f} MB, {long / short:.2f}x"
 
 
 def _peak_mb(folder: Path, seconds: int) -> float:

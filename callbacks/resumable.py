@@ -18,6 +18,21 @@ class Resumable(Checkpoint):
     def __init__(self, checkpoint: Path, seed: int) -> None:
         self.checkpoint, self.seed = checkpoint, seed
 
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self.inputs = repr(trainer.datamodule.inputs)  # type: ignore[attr-defined]
+        if (
+            self.checkpoint.exists()
+            and torch.load(self.checkpoint, "cpu", mmap=True, weights_only=True)["inputs"] != self.inputs
+        ):
+            raise UserError(
+                f"The data has changed since {self.checkpoint.parents[1]} was started. Start a new run."
+            )
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        checkpoint["inputs"] = self.inputs
+
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:

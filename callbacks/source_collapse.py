@@ -100,5 +100,5 @@ def _still_tokens(model: ActivityModel, reader: ClipReader, recording: int, devi
     frames = {
         name: torch.cat([0 * pool.float(), pool.float()]).to(device) for name, pool in first.frames.items()
     }
-    index = torch.cat([first.index, first.index + 1]).to(device)
+    index = torch.cat([first.positions, first.positions + 1]).to(device)
     return model.encoder.backbones(Clips(frames, index, first.present.expand(2, -1))).tokens

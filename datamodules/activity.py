@@ -1,6 +1,7 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from incabin.activity.batches import Clips, TrainingBatch
 from incabin.activity.clips import ClipReader
 from incabin.activity.frame_store import FrameStore, StoredRecording
 from incabin.activity.labels import IntervalLabels
-from incabin.activity.layout import DAD_DRIVERS, Recording, Tree, usual_sources
+from incabin.activity.layout import DAD_DRIVERS, Recording, Tree, chosen_sources
 from incabin.activity.protocols import Continuous, Truth, published
 from incabin.activity.sources import describe_source
 from incabin.activity.spec import DISTRACTED, ClipShape, Inputs, Source
@@ -27,6 +28,8 @@ from incabin.io.names import canonical
 from incabin.io.provenance import is_synthetic
 
 log = logging.getLogger(__name__)
+
+DAD_FRAME_RATE = 45
 
 
 class ActivityData(BatchDataModule):
@@ -38,7 +41,7 @@ class ActivityData(BatchDataModule):
         sources: The sources to use. By default, all.
         normal_class: The activity that is not a distraction.
         binary: Train two classes, normal and distracted, instead of one for each activity.
-        frame_rate: Frames a second in the image folders.
+        frame_rate: Frames a second in the image folders. By default 45 in training, and after it the model's.
         validation_subjects: The drivers held out of training. By default, `validation_share` of them.
         validation_share: The share of the training drivers to hold out.
         size: The height and width that frames are resized to.
@@ -65,7 +68,7 @@ class ActivityData(BatchDataModule):
         sources: list[str] | None = None,
         normal_class: str = "normal_driving",
         binary: bool = False,
-        frame_rate: PositiveFloat = 45,
+        frame_rate: PositiveFloat | None = None,
         validation_subjects: list[str] | None = None,
         validation_share: OpenUnitInterval = 0.15,
         size: tuple[PositiveInt, PositiveInt] = (112, 112),
@@ -85,18 +88,13 @@ class ActivityData(BatchDataModule):
         super().__init__(batch_size, workers)
         if root is None:
             raise UserError("No data is named. Pass --data.root DIR.")
-        if decide_every % frame_step or validate_every % frame_step:
-            raise UserError(
-                f"--data.decide_every and --data.validate_every must be multiples of {frame_step}."
-            )
         if feature_draws == 1 or batch_size == 1:
             raise UserError(
                 "Contrastive training needs --data.batch_size and --data.feature_draws of 2 or more."
             )
         self.tree = Tree(root)
         self.normal_class, self.binary, self.frame_rate = canonical(normal_class), binary, frame_rate
-        labels = labels or self.tree.label_file()
-        self.labels = IntervalLabels(labels, normal_class) if labels else None
+        self.label_file = labels or self.tree.label_file()
         self.source_names = sources
         self.validation_subjects, self.validation_share = validation_subjects, validation_share
         self.clip = ClipShape(*size, frames, stride, frame_step)
@@ -131,9 +129,8 @@ class ActivityData(BatchDataModule):
     def read_training_data(self) -> None:
         """Store the training tree, hold out the validation drivers, and describe the inputs from the rest."""
         recordings = self.tree.recordings("train")
-        names = dict.fromkeys(self.source_names or usual_sources(recordings))
-        sources = tuple(describe_source(name, recordings) for name in names)
-        everyone = splits.labelled(self._load(recordings, sources, self.clip), self.labels)
+        sources = self._sources(recordings)
+        everyone = self._with_labels(self._load(recordings, sources, self.clip), [self.normal_class])
         if self.normal_class not in everyone.activities or len(everyone.activities) < 2:
             raise UserError(
                 f"Training needs {self.normal_class} and another activity, and {self.tree.root} has "
@@ -153,7 +150,7 @@ class ActivityData(BatchDataModule):
             clip=self.clip,
             classes=(self.normal_class, DISTRACTED) if self.binary else activities,
             activities=activities,
-            frame_rate=float(self.frame_rate),
+            frame_rate=self._frame_rate(self.training.recordings, DAD_FRAME_RATE),
             training_subjects=tuple(self.training.subjects),
             synthetic=self.synthetic,
         )
@@ -173,8 +170,14 @@ class ActivityData(BatchDataModule):
         return drivers
 
     def read_everything(self) -> dict[str, Split]:
+        """Both splits are stored in one go, so that all the disk space is checked before any is used."""
+        has_test = self.tree.divided and self.tree.subjects("test")
+        training = self.tree.recordings("train")
+        self._load(
+            training + (self.tree.recordings("test") if has_test else []), self._sources(training), self.clip
+        )
         self.read_training_data()
-        tested = {"test": self.read_test_data()} if self.tree.subjects("test") and self.tree.divided else {}
+        tested = {"test": self.read_test_data()} if has_test else {}
         return {"training": self.training, "validation": self.validation} | tested
 
     @property
@@ -186,7 +189,19 @@ class ActivityData(BatchDataModule):
         return drivers == DAD_DRIVERS and not self.synthetic
 
     def _labelled(self, split: Literal["train", "test"]) -> Split:
-        return splits.labelled(self._stored(split), self.labels)
+        return self._with_labels(self._stored(split), self.inputs.activities)
+
+    def _with_labels(self, recordings: list[StoredRecording], activities: Sequence[str]) -> Split:
+        labels = IntervalLabels(self.label_file, normal_class=activities[0]) if self.label_file else None
+        return splits.labelled(recordings, labels, activities)
+
+    def _sources(self, recordings: list[Recording]) -> tuple[Source, ...]:
+        return tuple(
+            describe_source(name, recordings) for name in chosen_sources(recordings, self.source_names)
+        )
+
+    def _frame_rate(self, recordings: list[StoredRecording], assumed: float) -> float:
+        return float(np.median([entry.frame_rate or self.frame_rate or assumed for entry in recordings]))
 
     def _stored(self, split: Literal["train", "test"]) -> list[StoredRecording]:
         return self._load(self.tree.recordings(split), self.inputs.sources, self.inputs.clip)
@@ -207,6 +222,17 @@ class ActivityData(BatchDataModule):
         return FrameStore(self.store, clip, sources).load(usable)
 
     def _follow(self, recordings: list[StoredRecording], every: int) -> None:
+        step, trained_rate = self.inputs.clip.frame_step, self.inputs.frame_rate
+        if every % step:
+            raise UserError(
+                f"--data.decide_every and --data.validate_every must be multiples of the frame step, {step}."
+            )
+        if abs((rate := self._frame_rate(recordings, trained_rate)) / trained_rate - 1) > 0.1:
+            log.warning(
+                "These recordings have %g frames a second, and the model learned motion at %g.",
+                rate,
+                trained_rate,
+            )
         self.continuous = Continuous(recordings, self.inputs.clip, every)
         reader = ClipReader(recordings, self.inputs.sources, self.inputs.clip)
         self.evaluations = {"continuous": EvaluationClips(reader, self.continuous.clips())}

@@ -56,7 +56,7 @@ class ClipAugmentation:
         """A source's result depends on the seed alone, not on which other sources there are."""
         frames, grids = {}, {}
         for source, pool in clips.frames.items():
-            videos = pool.float()[clips.index]  # (clip, time, channel, height, width)
+            videos = pool.float()[clips.positions]  # (clip, time, channel, height, width)
             if (view := view_of(source)) not in grids:
                 grids[view] = self._grid(videos, mirrored, _stream(seed, "view", view))
             warped = F.grid_sample(
@@ -65,7 +65,7 @@ class ClipAugmentation:
             frames[source] = self._degraded(warped.view_as(videos), _stream(seed, "source", source)).flatten(
                 0, 1
             )
-        index = torch.arange(clips.index.numel(), device=clips.index.device).view_as(clips.index)
+        index = torch.arange(clips.positions.numel(), device=clips.positions.device).view_as(clips.positions)
         return Clips(frames, index, clips.present)
 
     def _amounts(self, rng: np.random.Generator, low: float, high: float, *shape: int) -> np.ndarray:

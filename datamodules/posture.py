@@ -1,5 +1,7 @@
 """Images with COCO labels, for training and evaluating a posture model."""
 
+import logging
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,9 @@ from torch.utils.data import DataLoader
 
 from datamodules.loading import BatchDataModule
 from datamodules.occupant_batches import ImageAugmentation, OccupantImages
-from incabin.io.errors import UserError
+from incabin.io.errors import UserError, some
+from incabin.io.files import fingerprint
+from incabin.io.parallel import parallel_map
 from incabin.io.provenance import is_synthetic
 from incabin.posture.annotations import LabelledImage, read_annotations
 from incabin.posture.letterbox import input_size
@@ -17,6 +21,8 @@ from incabin.posture.network import Inputs
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED
 from incabin.posture.splits import hold_out
 from incabin.posture.study import Study
+
+log = logging.getLogger(__name__)
 
 
 class PostureData(BatchDataModule):
@@ -63,6 +69,8 @@ class PostureData(BatchDataModule):
         else:
             evaluated = read_annotations(self.test_annotations)
             self.synthetic = is_synthetic(self.test_annotations)
+            if stage == "test":
+                self._warn_of_training_images(evaluated)
         if stage == "fit":
             self.inputs = self._describe(training)
             self.training = OccupantImages(training, self.inputs.size, self.augmentation)
@@ -85,6 +93,13 @@ class PostureData(BatchDataModule):
             )
         return hold_out(images, self.validation_share, Study(self.study) if self.study else None)
 
+    def _warn_of_training_images(self, tested: list[LabelledImage]) -> None:
+        trained = set(self.model.spec.inputs.training_images)
+        if known := [image.path.name for image in tested if _image_key(image) in trained]:
+            log.warning(
+                "The model was trained on the test images %s. The scores will flatter it.", some(known)
+            )
+
     def _describe(self, training: list[LabelledImage]) -> Inputs:
         labelled = np.any([image.keypoints[:, 2] > 0 for image in training], axis=0)
         if self.augmentation.flip:
@@ -96,6 +111,7 @@ class PostureData(BatchDataModule):
             belt=any(image.belts for image in training),
             empty_seats=any(image.occupied is False for image in training),
             synthetic=self.synthetic,
+            training_images=tuple(parallel_map(_image_key, training, "Checking images")),
         )
 
     def train_dataloader(self) -> DataLoader[Any]:
@@ -108,3 +124,8 @@ class PostureData(BatchDataModule):
         return self.evaluation_loader(self.evaluation, len(self.evaluation.labels))
 
     test_dataloader = predict_dataloader = val_dataloader
+
+
+def _image_key(image: LabelledImage) -> str:
+    """By content, so that it holds wherever the image is copied to."""
+    return fingerprint(zlib.crc32(image.read().data), image.size)

@@ -17,7 +17,7 @@ class Draw(NamedTuple):
 
 class Shard(NamedTuple):
     rank: int = 0
-    count: int = 1
+    size: int = 1
 
 
 class BalancedBatches(Sampler[Draw]):
@@ -54,7 +54,7 @@ class BalancedBatches(Sampler[Draw]):
 def ordered_batches(count: int, batch_size: int, shard: Shard) -> list[slice]:
     """Every process gets as many batches as the others, by repeating some. Results are merged by id."""
     batches = [slice(start, min(count, start + batch_size)) for start in range(0, count, batch_size)]
-    each = math.ceil(len(batches) / shard.count)
+    each = math.ceil(len(batches) / shard.size)
     return [
         batches[position % len(batches)] for position in range(shard.rank * each, (shard.rank + 1) * each)
     ]

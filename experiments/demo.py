@@ -24,7 +24,7 @@ from incabin.synthetic.truth import Checked
 def demo(folder: Path = RUNS / "demo") -> None:
     activity, posture = RunFolder(folder / "activity"), RunFolder(folder / "posture")
     for pipeline, run in ((ACTIVITY, activity), (POSTURE, posture)):
-        training.complete(pipeline, run, [])
+        training.complete(pipeline, run, ["--trainer.devices=1"])
 
     data = posture_demo_data()
     drives = sorted({image.path.parents[1] for image in read_annotations(data / "test.json")})

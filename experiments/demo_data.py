@@ -12,7 +12,9 @@ from incabin.synthetic.study import SimulatedStudy
 def activity_demo_data() -> Path:
     return _made(
         "activity",
-        SimulatedDad(training_drivers=12, normal_recordings=3, seconds=3, frame_rate=12, size=(64, 84)),
+        SimulatedDad(
+            training_drivers=24, normal_recordings=3, seconds=3, test_seconds=5, frame_rate=8, size=(56, 72)
+        ),
     )
 
 

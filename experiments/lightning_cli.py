@@ -102,10 +102,17 @@ class RunCLI(LightningCLI):
         )
         path = given.run or os.environ.get(RUN_VARIABLE)
         self.run = RunFolder(Path(path)) if path else None
-        self.resuming = self.verb == "fit" and self.run is not None and self.run.checkpoint.is_file()
         data_key = self.pipeline.data_keys[0]
         training = self.verb not in ("validate", "test", "predict")
-        if training and not self.resuming:
+        # Until its first checkpoint a run has nothing to lose, so a command that names data starts it anew.
+        resuming = (
+            self.verb == "fit"
+            and self.run is not None
+            and self.run.started
+            and self.run.config.is_file()
+            and (self.run.checkpoint.is_file() or not (given[data_key] or given.preset))
+        )
+        if training and not resuming:
             preset = given.preset or ("fast" if given[data_key] else "demo")
             base = ["--config", str(self.pipeline.presets / f"{preset}.yaml"), "--preset", preset]
         elif self.run is None:
@@ -140,11 +147,11 @@ class RunCLI(LightningCLI):
         if given[main_key] and given[main_key].resolve() != saved[main_key]:
             for key in other_keys:
                 kept[key] = None
-        return ["--config", self.parser.dump(kept, skip_none=False, skip_validation=True)]
+        return ["--config", self.parser.dump(kept, skip_unset=False, skip_validation=True)]
 
     def instantiate_classes(self) -> None:
         """The trainer needs the run folder, which is made only once the settings are known to be sound."""
-        self.config_init = self.parser.instantiate_classes(self.config)
+        self.config_init = self.parser.instantiate(self.config)
         self.model, self.datamodule = self.config_init.model, self.config_init.data
 
     def settings(self) -> Namespace:

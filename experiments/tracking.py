@@ -37,10 +37,7 @@ def wandb_logger(project: str | None, run: RunFolder, settings: dict[str, Any]) 
         import wandb
     except ModuleNotFoundError as error:
         raise UserError("--wandb needs the wandb package. Run: pip install wandb") from error
-    # A hidden folder, as W&B starts before the run has been checked and recorded.
-    folder = run.path / ".wandb"
-    folder.mkdir(parents=True, exist_ok=True)
-    logger = WandbLogger(run.path.name, folder, project=project, config=settings, save_code=False)
+    logger = WandbLogger(run.path.name, run.path, project=project, config=settings, save_code=False)
     try:
         _ = logger.experiment
     except wandb.Error as error:

@@ -4,16 +4,17 @@ import logging
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import LambdaCallback, TQDMProgressBar
+from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.loggers import CSVLogger, Logger
 from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from callbacks.best_model import BestModel
 from callbacks.resumable import Resumable
@@ -23,7 +24,7 @@ from experiments.run_folder import RUN_VARIABLE, RunFolder
 from experiments.verbs import print_scores
 from incabin.io.documents import write_metrics
 from incabin.io.errors import UserError, some
-from incabin.io.files import exclusive, visible_names, write_text
+from incabin.io.files import exclusive, write_text
 from incabin.runtime.machine import best_device, training_precision
 
 log = logging.getLogger(__name__)
@@ -52,44 +53,48 @@ def _fit(cli: RunCLI) -> None:
             "Under torchrun or SLURM the processes must share one run folder. Name it with --run."
         )
     run = cli.run or RunFolder.new(cli.pipeline.model.task)
-    first_process = rank_zero_only.rank == 0  # type: ignore[attr-defined]
-    best = BestModel(run.path)
-    begin = LambdaCallback(on_fit_start=lambda trainer, _: _begin(cli, run, trainer))
     try:
-        with exclusive(run.path) if first_process else nullcontext():
-            run.require_trainable()
-            if cli.resuming:
-                _require_same_settings(cli, run)
-                log.info("Resuming %s.", run.path)
-            trainer = _trainer(
-                cli, run, run.path, [begin, best, Resumable(run.checkpoint, torch.initial_seed())]
-            )
-            if trainer.num_devices > 1:
-                os.environ[RUN_VARIABLE] = str(run.path)
-            trainer.fit(
-                cli.model,
-                cli.datamodule,
-                ckpt_path=run.checkpoint if cli.resuming else None,
-                weights_only=True,
-            )
-            if trainer.is_global_zero:
-                run.record(finished=True, validation=best.scores)
-                _show(
-                    cli,
-                    {name.removeprefix("val/"): value for name, value in best.scores.items()},
-                    "Validation",
-                )
-                print(f"The run is in {run.path}")
-    finally:
-        if cli.run is None and not visible_names(run.path):
+        with _writing_to(run.path):
+            if _is_first_process():
+                _begin(cli, run)
+            _train(cli, run)
+    except UserError:
+        if cli.run is None and not run.checkpoint.exists():
             shutil.rmtree(run.path)
+        raise
 
 
-def _begin(cli: RunCLI, run: RunFolder, trainer: Trainer) -> None:
-    """Nothing is written until the data has been read, so a mistake in it leaves no run behind."""
-    if trainer.is_global_zero and not cli.resuming:
+def _begin(cli: RunCLI, run: RunFolder) -> None:
+    run.require_trainable()
+    if run.checkpoint.exists():
+        _require_same_settings(cli, run)
+        log.info("Resuming %s.", run.path)
+    else:
         run.record(finished=False)
-        write_text(run.config, cli.parser.dump(cli.settings(), skip_none=False))
+        write_text(run.config, cli.parser.dump(cli.settings(), skip_unset=False))
+
+
+def _train(cli: RunCLI, run: RunFolder) -> None:
+    best = BestModel(run.path)
+    trainer = _trainer(cli, run, run.path, [best, Resumable(run.checkpoint, torch.initial_seed())])
+    if trainer.max_steps == -1 and trainer.max_epochs in (None, -1):
+        raise UserError("The learning rate is planned over the run's length. Set --trainer.max_epochs.")
+    if trainer.num_devices > 1:
+        os.environ[RUN_VARIABLE] = str(run.path)
+    checkpoint = run.checkpoint if run.checkpoint.exists() else None
+    trainer.fit(cli.model, cli.datamodule, ckpt_path=checkpoint, weights_only=True)
+    if trainer.is_global_zero:
+        run.record(finished=True, validation=best.scores)
+        _show(cli, best.scores, "Validation")
+        print(f"The run is in {run.path}")
+
+
+def _is_first_process() -> bool:
+    return rank_zero_only.rank == 0  # type: ignore[attr-defined]
+
+
+def _writing_to(folder: Path) -> AbstractContextManager[None]:
+    return exclusive(folder) if _is_first_process() else nullcontext()
 
 
 def _require_same_settings(cli: RunCLI, run: RunFolder) -> None:
@@ -106,7 +111,7 @@ def _evaluate(cli: RunCLI) -> None:
     assert cli.run is not None
     out = cli.config.out or cli.run.path
     cli.model.model = cli.pipeline.model.load(cli.run.path)
-    with exclusive(out) if rank_zero_only.rank == 0 else nullcontext():  # type: ignore[attr-defined]
+    with _writing_to(out):
         trainer = _trainer(cli, cli.run, out, [])
         if cli.verb == "predict":
             trainer.predict(cli.model, cli.datamodule, return_predictions=False)
@@ -114,7 +119,7 @@ def _evaluate(cli: RunCLI) -> None:
             getattr(trainer, cli.verb)(cli.model, cli.datamodule, verbose=False)
         if not trainer.is_global_zero:
             return
-        scores = {name.removeprefix("val/"): float(value) for name, value in trainer.callback_metrics.items()}
+        scores = {name: float(value) for name, value in trainer.callback_metrics.items()}
         if cli.verb == "test":
             write_metrics(out, scores, synthetic=cli.datamodule.synthetic)
             tracking.send_figures(trainer, out / "figures", people=cli.config.wandb_images)
@@ -127,22 +132,24 @@ def _trainer(cli: RunCLI, run: RunFolder, out: Path, callbacks: list[Callback]) 
     settings = cli.config_init.trainer
     options: dict[str, Any] = {"default_root_dir": out}
     if settings.precision is None:
-        options["precision"] = training_precision(
-            torch.device("cpu") if settings.accelerator == "cpu" else best_device()
-        )
+        device = torch.device("cpu") if settings.accelerator == "cpu" else best_device()
+        options["precision"] = training_precision(device)
     if settings.logger in (None, True):
         loggers: list[Logger] = [CSVLogger(out / "logs", name=cli.verb)]
         if cli.config.wandb or tracking.in_sweep():
-            described = yaml.safe_load(cli.parser.dump(cli.settings())) | {
-                "synthetic": cli.datamodule.synthetic
-            }
+            described = yaml.safe_load(cli.parser.dump(cli.settings()))
+            described["synthetic"] = cli.datamodule.synthetic
             loggers.append(tracking.wandb_logger(cli.config.wandb, run, described))
         options["logger"] = loggers
     if settings.enable_progress_bar is not False:
         callbacks = [*callbacks, TQDMProgressBar()]
     cli.trainer_defaults["callbacks"] = [*cli.pipeline.callbacks(out), *callbacks]
-    return cli.instantiate_trainer(**options, enable_checkpointing=cli.verb == "fit")
+    try:
+        return cli.instantiate_trainer(**options, enable_checkpointing=cli.verb == "fit")
+    except (MisconfigurationException, ValueError) as error:
+        raise UserError(f"The --trainer settings do not work here: {error}") from error
 
 
 def _show(cli: RunCLI, scores: dict[str, float], title: str) -> None:
+    scores = {name.removeprefix("val/"): value for name, value in scores.items()}
     print_scores(f"{title} scores", scores, cli.pipeline.headline, synthetic=cli.datamodule.synthetic)

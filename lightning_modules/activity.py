@@ -126,9 +126,17 @@ class SuMoCo(LightningModule):
             key_labels = torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED)
             self.queue.push(self._from_all_processes(keys), self._from_all_processes(key_labels))
 
-        by_branch = (tensor.unbind(dim=1) for tensor in (queries, labels, self.queue.keys, self.queue.labels))
         contrastive = torch.stack(
-            [self.contrastive_loss(*branch, self.temperature) for branch in zip(*by_branch, strict=True)]
+            [
+                self.contrastive_loss(
+                    queries[:, b],
+                    labels[:, b],
+                    self.queue.keys[:, b],
+                    self.queue.labels[:, b],
+                    self.temperature,
+                )
+                for b in range(self.model.encoder.fusion.branches)
+            ]
         ).mean()
 
         logits = self.model.classifier(fused.vectors.detach())
@@ -156,8 +164,8 @@ class SuMoCo(LightningModule):
                     "lr": self.learning_rate * self.classifier_rate_factor,
                 },
             ],
-            lr=self.learning_rate,
-            weight_decay=self.weight_decay,
+            lr=float(self.learning_rate),  # The parser's own number types do not load safely.
+            weight_decay=float(self.weight_decay),
             decoupled_weight_decay=self.decoupled_weight_decay,
             fused=True,
         )

@@ -92,8 +92,8 @@ class Occupant(LightningModule):
                 {"params": encoder},
                 {"params": list(parameters.values()), "lr": self.learning_rate * self.decoder_rate_factor},
             ],
-            lr=self.learning_rate,
-            weight_decay=self.weight_decay,
+            lr=float(self.learning_rate),  # The parser's own number types do not load safely.
+            weight_decay=float(self.weight_decay),
             fused=True,
         )
         steps = int(self.trainer.estimated_stepping_batches)

@@ -28,6 +28,7 @@ def dad(tmp_path_factory):
         test_drivers=2,
         normal_recordings=2,
         seconds=1.5,
+        test_seconds=1.5,
         frame_rate=12,
         size=(48, 64),
     ).write(folder)

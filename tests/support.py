@@ -12,13 +12,15 @@ from incabin.activity.spec import ActivitySpec, Architecture, ClipShape, Inputs,
 from incabin.io.images import write_image
 
 QUIET = ["--trainer.enable_progress_bar=false", "--trainer.accelerator=cpu"]
-BRIEF = [
+TINY = [
     *QUIET,
     "--preset=demo",
-    "--trainer.max_epochs=1",
+    "--model.backbone=test_resnet",
+    "--model.backbone_stride=16",
+    "--model.weights=null",
     "--data.least_epoch_clips=0",
-    "--data.size=[32,32]",
 ]
+BRIEF = [*TINY, "--trainer.max_epochs=1", "--trainer.limit_train_batches=8", "--data.size=[32,32]"]
 
 
 def activity(*arguments):
@@ -61,10 +63,13 @@ def activity_spec(sources=("front_IR", "front_depth", "top_IR"), frames=4, size=
     return ActivitySpec(Architecture(**design | changes), inputs)
 
 
-def write_video(path, greys, *, rate=30, options=None):
+def write_video(path, greys, *, rate=30, options=None, dropped=()):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream("mpeg4", rate, width=64, height=48, options={"qmax": "2"})
-        for grey in greys:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), grey, np.uint8))))
+        for number, grey in enumerate(greys):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), grey, np.uint8))
+            frame.pts = number
+            if number not in dropped:
+                container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -76,7 +76,12 @@ def test_a_sweep_survives_a_failed_run(dad):
 
 @pytest.mark.parametrize(
     ("parameters", "cause"),
-    [({"model__mask_ration": [0.5]}, "mask_ration"), ({"model__mask_ratio": [0.5, 1.5]}, "1.5")],
+    [
+        ({"model__mask_ration": [0.5]}, "mask_ration"),
+        ({"model__mask_ratio": [0.5, 1.5]}, "1.5"),
+        ({"data__sources": [["rear"]]}, "no source called rear"),
+        ({"trainer__max_epochs": [1]}, "sets trainer.max_epochs itself"),
+    ],
 )
 def test_keys_and_values_are_checked_before_any_training(dad, tmp_path, capsys, parameters, cause):
     assert main([sweep_like("ablation-mask-ratio", **parameters), f"--data.root={dad}", *BRIEF]) == 1
@@ -131,6 +136,8 @@ def test_the_real_wandb_agent_completes_a_sweep(dad, tmp_path):
         "data__least_epoch_clips": [0],
         "trainer__log_every_n_steps": [1],
         "model__weights": [None],
+        "model__backbone": ["test_resnet"],
+        "trainer__limit_train_batches": [4],
     }
     file = sweep_like(
         "ablation-mask-ratio", model__mask_ratio=[0.0, 0.5], data__sources=[["top_IR", "front_IR"]], **brief

@@ -18,12 +18,14 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.activity.bootstrap import bootstrap_intervals
     from incabin.activity.figures import score_figures, write_figures
     from incabin.activity.labels import IntervalLabels
+    from incabin.activity.network import ActivityModel
     from incabin.activity.predictions import Predictions
     from incabin.activity.scoring import HEADLINE, continuous_scores
     from incabin.io.documents import write_metrics
     from incabin.io.errors import UserError
     from incabin.io.files import exclusive
     from incabin.io.provenance import is_synthetic
+    from incabin.runtime.saved_model import SPEC_FILE
 
     labels = IntervalLabels(options.labels, options.normal_class)
     answers = Predictions(options.predictions, options.normal_class).against(labels)
@@ -32,7 +34,10 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
             f"Of the frames in {options.predictions}, {options.labels} labels fewer than two kinds. "
             "Nothing can be scored."
         )
-    synthetic = is_synthetic(options.labels)
+    run = options.predictions.parent
+    synthetic = is_synthetic(options.labels) or (
+        (run / SPEC_FILE).is_file() and ActivityModel.read_spec(run).inputs.synthetic
+    )
     with exclusive(options.out):
         write_metrics(options.out, scores | bootstrap_intervals(answers), synthetic=synthetic)
         write_figures(options.out, score_figures(answers, synthetic=synthetic))

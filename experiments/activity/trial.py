@@ -14,38 +14,51 @@ from experiments.activity.pipeline import PIPELINE
 from experiments.lightning_cli import RunCLI
 from experiments.run_folder import RUNS, RunFolder
 from incabin.activity.backbones import R3D_18
-from incabin.activity.layout import usual_sources
+from incabin.activity.layout import chosen_sources
 from incabin.io.errors import UserError
 from incabin.io.files import exclusive, fingerprint
 
 FEATURE_DRAWS = 4
 VARIABLES = {"INCABIN_DATA": "--data.root", "INCABIN_PRESET": "--preset"}
 """A sweep file names no data, so that it serves unchanged wherever its agents run."""
+_UNFROZEN = ["--model.freeze_backbones=false", "--data.feature_draws=null"]
 
 
-def with_environment(arguments: Sequence[str]) -> list[str]:
+def parsed(arguments: Sequence[str]) -> tuple[RunCLI, list[str]]:
+    """The trial's settings, checked, and its sources."""
+    cli = RunCLI(PIPELINE, "trial", [*_with_defaults(arguments), *_UNFROZEN])
+    if cli.config.trainer.devices not in (1, "1"):
+        raise UserError("A trial trains on one device. To use more, start a W&B agent for each.")
+    assert isinstance(cli.datamodule, ActivityData)
+    recordings = cli.datamodule.tree.recordings("train")
+    return cli, sorted(chosen_sources(recordings, cli.config.data.sources))
+
+
+def _with_defaults(arguments: Sequence[str]) -> list[str]:
     given = [f"{option}={os.environ[name]}" for name, option in VARIABLES.items() if os.environ.get(name)]
-    return [*given, *arguments]
+    return ["--trainer.devices=1", *given, *arguments]
 
 
 def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    arguments = with_environment(arguments)
-    cli = RunCLI(PIPELINE, "trial", arguments)
+    cli, sources = parsed(arguments)
+    arguments = _with_defaults(arguments)
     link = cli.run and cli.run.path
     if link and link.exists() and not link.is_symlink():
         raise UserError(f"{link} exists. For a trial, --run names a link to make to its folder.")
-    assert isinstance(cli.datamodule, ActivityData)
-    sources = sorted(cli.config.data.sources or usual_sources(cli.datamodule.tree.recordings("train")))
     # The paper pools a lone R3D-18's features. A 2D backbone needs attention to see time and place.
     pooling = "sum" if cli.config.model.backbone == R3D_18 else "mhsa"
-    alone = [*arguments, f"--model.fusion={pooling}", "--model.fusion_steps=1", "--model.mask_ratio=0"]
-    stages = [[*alone, f"--data.sources={[source]}"] for source in sources]
-    if len(sources) > 1:
+    alone = [f"--model.fusion={pooling}", "--model.fusion_steps=1", "--model.mask_ratio=0"]
+    if len(sources) == 1:
+        last_stage = [*alone, *arguments, *_UNFROZEN]
+    else:
+        stages = [
+            [*arguments, *alone, *_UNFROZEN, f"--data.sources={[name]}", "--wandb=null"] for name in sources
+        ]
         with tracking.suspended():
-            backbones = [str(_completed([*stage, "--wandb=null"], test=False).path) for stage in stages]
+            backbones = [str(_completed(stage, test=False).path) for stage in stages]
         frozen = ["--model.freeze_backbones=true", f"--data.feature_draws={FEATURE_DRAWS}"]
-        stages = [[*frozen, *arguments, f"--data.sources={sources}", f"--model.backbone_runs={backbones}"]]
-    run = _completed(stages[0], test=True)
+        last_stage = [*frozen, *arguments, f"--model.backbone_runs={backbones}"]
+    run = _completed([*last_stage, f"--data.sources={sources}"], test=True)
     if link:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)

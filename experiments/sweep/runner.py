@@ -8,12 +8,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments.activity.trial import with_environment
+from experiments.activity import trial
 from experiments.lightning_cli import RunCLI
 from experiments.run_folder import RUN_VARIABLE, RunFolder
 from experiments.sweep.sweep_file import SEED, Settings, SweepFile
 from incabin.io.documents import read_metrics
-from incabin.io.errors import UserError
+from incabin.io.errors import UserError, some
 from incabin.io.files import fingerprint
 
 log = logging.getLogger(__name__)
@@ -40,13 +40,19 @@ class SweepRun:
 
 def planned(sweep: SweepFile, seeds: list[int] | None, extra: list[str], out: Path) -> list[SweepRun]:
     """Every run's settings go through the real parser first, so that a wrong key costs no training."""
+    if repeated := [
+        name for name in sweep.parameters if any(word.split("=")[0] == f"--{name}" for word in extra)
+    ]:
+        raise UserError(
+            f"{sweep.name} sets {some(repeated)} itself. Edit the file, or for seeds use --seeds."
+        )
     runs = []
     for settings in sweep.runs(seeds):
         command = [*sweep.command_for(settings), *extra]
         cli = _parsed(command, sweep.name)
         short = _short_names(settings)
         title = re.sub(r"[^\w.,=+-]", "_", ",".join(f"{name}={value}" for name, value in short.items()))[:120]
-        folder = RunFolder(out / f"{title}-{fingerprint(cli.verb, cli.identity())[:6]}")
+        folder = RunFolder(out / f"{title}-{fingerprint(cli.verb, cli.identity(), settings, extra)[:6]}")
         runs.append(
             SweepRun(
                 short, command, folder, cli.datamodule.synthetic, getattr(cli.datamodule, "is_dad", False)
@@ -60,7 +66,7 @@ def _parsed(command: list[str], sweep_name: str) -> RunCLI:
         verb, arguments = command[position + 1], command[position + 2 :]
         if word in ("experiments.activity", "experiments.posture") and verb in ("fit", "trial"):
             pipeline = importlib.import_module(f"{word}.pipeline").PIPELINE
-            return RunCLI(pipeline, verb, with_environment(arguments) if verb == "trial" else arguments)
+            return trial.parsed(arguments)[0] if verb == "trial" else RunCLI(pipeline, verb, arguments)
     raise UserError(
         f"The command of {sweep_name} must run `-m experiments.activity` or `-m experiments.posture`, "
         "with fit or trial."

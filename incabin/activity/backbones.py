@@ -1,6 +1,7 @@
 """Backbones turn a source's clips into patch tokens: (clip, patch, channel)."""
 
 import math
+from typing import Any
 
 import timm
 import torch
@@ -47,7 +48,7 @@ class R3D18(nn.Module):
             first.weight, first.in_channels = nn.Parameter(first.weight.sum(dim=1, keepdim=True)), 1
         self.frames = clip.frames
         self.layers = nn.Sequential(*network.children())
-        self.layers.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.layers.to(memory_format=torch.channels_last_3d)
         self.patches = math.ceil(clip.frames / 8) * math.ceil(clip.height / 16) * math.ceil(clip.width / 16)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
@@ -89,7 +90,8 @@ class FrameBackbone(nn.Module):
         name = architecture.backbone
         options = timm_options(name, weights)
         with torch.device("meta"):
-            strides = timm.create_model(name, features_only=True).feature_info.reduction()
+            outline: Any = timm.create_model(name, features_only=True)
+        strides = outline.feature_info.reduction()
         if architecture.backbone_stride not in strides:
             raise UserError(f"{name} has features at strides {strides}. Set --model.backbone_stride to one.")
         self.network = timm.create_model(
@@ -99,12 +101,12 @@ class FrameBackbone(nn.Module):
             in_chans=channels,
             out_indices=[strides.index(architecture.backbone_stride)],
             **options,
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        (feature_channels,) = self.network.feature_info.channels()
+        ).to(memory_format=torch.channels_last)
+        feature_channels = outline.feature_info.channels()[strides.index(architecture.backbone_stride)]
         self.frames, self.grid, self.width = clip.frames, architecture.grid, architecture.width
         self.patches = clip.frames * self.grid**2
-        self.appearance = nn.Linear(feature_channels, self.width)
-        self.motion = nn.Linear(feature_channels, self.width, bias=False)
+        self.appearance = CellProjection(self.grid**2, feature_channels, self.width)
+        self.motion = CellProjection(self.grid**2, feature_channels, self.width)
         self.norm = nn.BatchNorm1d(self.width)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
@@ -119,3 +121,14 @@ class FrameBackbone(nn.Module):
 
     def _cells(self, maps: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(maps, self.grid).flatten(2).transpose(1, 2)
+
+
+class CellProjection(nn.Module):
+    """A linear map for each cell. Cabin cameras are fixed, so a feature's meaning depends on its place."""
+
+    def __init__(self, cells: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(cells, inputs, outputs) / math.sqrt(3 * inputs))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        return torch.einsum("...ci,cio->...co", cells, self.weight)

@@ -9,7 +9,7 @@ class Clips(NamedTuple):
     """Clips as positions in a pool of frames, so that overlapping clips share their frames."""
 
     frames: dict[str, Tensor]  # source → (frame, channel, height, width), in raw pixel values
-    index: Tensor  # (clip, time)
+    positions: Tensor  # (clip, time)
     present: Tensor  # (clip, source)
 
 

@@ -22,7 +22,7 @@ def bootstrap_intervals(answers: Answers) -> dict[str, float]:
     )
     distinct, repeats = np.unique(draws, axis=0, return_inverse=True)
     resampled = weighted_scores(answers, distinct)
-    intervals = {}
+    intervals: dict[str, float] = {}
     for name in headline_scores(answers):
         low, high = np.nanpercentile(resampled[name][repeats.ravel()], [2.5, 97.5])
         intervals |= {f"{name}_low": float(low), f"{name}_high": float(high)}

@@ -100,7 +100,7 @@ def sample_predictions(answers: Answers, reader: ClipReader, table: ClipTable, *
         )
         for row, (source, pool) in zip(panels, clips.frames.items(), strict=True):
             row[0].set_ylabel(source)
-            for axes, newest in zip(row, clips.index[:, -1], strict=False):
+            for axes, newest in zip(row, clips.positions[:, -1], strict=False):
                 picture = pool.numpy()[newest].transpose(1, 2, 0).squeeze()
                 axes.imshow(picture / max(1, picture.max()), cmap="gray", vmin=0)
         for top, bottom, item in zip(panels[0], panels[-1], items, strict=False):

@@ -5,23 +5,21 @@ for each kept frame of that timeline, so a frame that one source lacks can never
 """
 
 import logging
-import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from incabin.activity.layout import Recording, numbered_frames
+from incabin.activity.layout import Recording
+from incabin.activity.listing import Listing, list_frames
 from incabin.activity.sources import conform
 from incabin.activity.spec import ClipShape, Source
 from incabin.io.errors import UserError, some
 from incabin.io.files import array_file, atomic, exclusive, fingerprint
-from incabin.io.images import read_image
 from incabin.io.parallel import parallel_map
-from incabin.io.video import Video
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +44,12 @@ class StoredRecording:
     timeline: np.ndarray
     kept: np.ndarray  # (row,): the frame number of each row
     tracks: dict[str, Track]
+    frame_rate: float | None  # known only for videos
 
 
 @dataclass(frozen=True)
 class _Job:
-    origin: Path
+    listing: Listing
     source: Source
     kept: np.ndarray
     fingerprint: str
@@ -61,6 +60,14 @@ class _Job:
         return self.pixels.with_suffix(".npz")
 
 
+@dataclass(frozen=True)
+class _Plan:
+    timeline: np.ndarray
+    jobs: list[_Job]
+    frame_rate: float | None
+    damaged: list[str]
+
+
 class FrameStore:
     def __init__(self, folder: Path, clip: ClipShape, sources: Sequence[Source]) -> None:
         self.folder, self.clip, self.sources = folder, clip, sources
@@ -68,7 +75,9 @@ class FrameStore:
     def load(self, recordings: list[Recording]) -> list[StoredRecording]:
         """Open the recordings, first storing whichever are new or changed."""
         plans = parallel_map(self._plan, recordings, "Checking frames")
-        jobs = [job for _, recording_jobs in plans for job in recording_jobs]
+        if damaged := [message for plan in plans for message in plan.damaged]:
+            raise UserError("\n".join(damaged))
+        jobs = [job for plan in plans for job in plan.jobs]
         if not all(map(_finished_track, jobs)):
             with exclusive(self.folder, wait=True):
                 pending = [job for job in jobs if not _finished_track(job)]
@@ -77,41 +86,44 @@ class FrameStore:
         stored = [
             StoredRecording(
                 recording,
-                timeline,
-                timeline[:: self.clip.frame_step],
-                {job.source.name: track for job in recording_jobs if (track := _finished_track(job))},
+                plan.timeline,
+                plan.timeline[:: self.clip.frame_step],
+                {job.source.name: track for job in plan.jobs if (track := _finished_track(job))},
+                plan.frame_rate,
             )
-            for recording, (timeline, recording_jobs) in zip(recordings, plans, strict=True)
+            for recording, plan in zip(recordings, plans, strict=True)
         ]
         self._report_gaps(stored)
         return stored
 
-    def _plan(self, recording: Recording) -> tuple[np.ndarray, list[_Job]]:
-        origins = {
-            source: recording.sources[source.name]
-            for source in self.sources
-            if source.name in recording.sources
-        }
-        videos = {path: Video(path) for path in origins.values() if path.is_file()}
-        rates = [video.frame_rate for video in videos.values()]
+    def _plan(self, recording: Recording) -> _Plan:
+        listings, damaged = {}, []
+        for source in self.sources:
+            try:
+                if source.name in recording.sources:
+                    listings[source] = list_frames(recording, source.name)
+            except UserError as error:
+                damaged.append(str(error))
+        rates = [listing.frame_rate for listing in listings.values() if listing.frame_rate]
         if rates and max(rates) > 1.001 * min(rates):
-            raise UserError(
+            damaged.append(
                 f"The videos in {recording.folder} differ in frame rate ({some(rates)}). Convert them to one."
             )
-        numbers, stamps = [], {}
-        for path in origins.values():
-            names = {} if path in videos else numbered_frames(path)
-            numbers.append(np.arange(videos[path].frame_count) if path in videos else np.fromiter(names, int))
-            files = [str(path)] if path in videos else [f"{path}/{names[number]}" for number in sorted(names)]
-            stamps[path] = fingerprint(*map(_stamp, files))
-        timeline = np.unique(np.concatenate(numbers)).astype(np.int32)
-        kept = timeline[:: self.clip.frame_step]
+        timeline = np.unique(
+            np.concatenate([[], *(listing.numbers for listing in listings.values())])
+        ).astype(np.int32)
         jobs = []
-        for source, path in origins.items():
-            name = fingerprint(str(path), self._shape(source), source.bits, self.clip.frame_step)
-            content = fingerprint(FORMAT_VERSION, name, stamps[path], kept.tobytes())
-            jobs.append(_Job(path, source, kept, content, self.folder / f"{name}.npy"))
-        return timeline, jobs
+        for source, listing in listings.items():
+            # A source's gaps depend on which other sources there are, so each set of gaps has its own file.
+            gaps = np.setdiff1d(timeline, listing.numbers).tobytes()
+            name = fingerprint(
+                str(listing.origin), self._shape(source), source.bits, self.clip.frame_step, gaps
+            )
+            content = fingerprint(FORMAT_VERSION, name, listing.stamp)
+            jobs.append(
+                _Job(listing, source, timeline[:: self.clip.frame_step], content, self.folder / f"{name}.npy")
+            )
+        return _Plan(timeline, jobs, rates[0] if rates else None, damaged)
 
     def _shape(self, source: Source) -> tuple[int, int, int]:
         return source.channels, self.clip.height, self.clip.width
@@ -129,12 +141,12 @@ class FrameStore:
         frame = np.zeros(self._shape(job.source), f"<u{job.source.bits // 8}")
         moments = np.zeros(2)
         with array_file(job.pixels, (len(present), *frame.shape), frame.dtype) as file:
-            for row, image in enumerate(_images(job, unreadable)):
+            for row, image in enumerate(job.listing.images(job.kept.tolist(), unreadable)):
                 if image is not None:
-                    frame, present[row] = conform(image, job.source, self.clip, job.origin), True
+                    frame, present[row] = conform(image, job.source, self.clip, job.listing.origin), True
                     flat = frame.reshape(-1, self.clip.width)
                     moments += cv2.sumElems(flat)[0], cv2.norm(flat, cv2.NORM_L2SQR)
-                file.write(frame)
+                file.write(frame.data)
         mean, mean_square = moments / max(1, int(present.sum()) * frame.size)
         # The index is written last: it is what says that the pixels are whole.
         with atomic(job.index) as draft:
@@ -172,14 +184,6 @@ def require_space(store: Path, needed: int) -> None:
     log.info(summary)
 
 
-def _stamp(file: str) -> tuple[str, int, int]:
-    try:
-        status = os.stat(file)  # noqa: PTH116 - DAD has 8.5 million files, and Path doubles the cost.
-    except FileNotFoundError:
-        return file, 0, 0
-    return file, status.st_size, status.st_mtime_ns
-
-
 def _finished_track(job: _Job) -> Track | None:
     if not (job.index.exists() and job.pixels.exists()):
         return None
@@ -188,20 +192,3 @@ def _finished_track(job: _Job) -> Track | None:
             return None
         moments = float(index["mean"]), float(index["mean_square"])
         return Track(job.pixels, job.fingerprint, index["present"], *moments, index["unreadable"].tolist())
-
-
-def _images(job: _Job, unreadable: list[str]) -> Iterator[np.ndarray | None]:
-    """The source's image for each kept frame, or None where it has none."""
-    if job.origin.is_file():
-        wanted = set(job.kept.tolist())
-        decoded = ((n, image) for n, (_, image) in enumerate(Video(job.origin).frames()) if n in wanted)
-        for _ in job.kept:
-            yield next(decoded, (None, None))[1]
-        return
-    names = numbered_frames(job.origin)
-    for number in job.kept.tolist():
-        try:
-            yield read_image(job.origin / names[number]) if number in names else None
-        except UserError as error:
-            unreadable.append(str(error))
-            yield None

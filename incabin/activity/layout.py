@@ -82,6 +82,13 @@ def _splits(root: Path) -> dict[str, list[Path]]:
         for split, pattern in _DAD_SUBJECTS.items()
         if (subjects := [path for path in folders if re.fullmatch(pattern, path.name, re.IGNORECASE)])
     }
+    used = {subject for subjects in dad.values() for subject in subjects}
+    if dad and not named and (others := [path for path in folders if path not in used and _recordings(path)]):
+        raise UserError(
+            f"{root} has drivers named as DAD's, and also {some(path.name for path in others)}, "
+            "who belong to no split. "
+            "Sort them all into train/ and test/."
+        )
     return named or dad
 
 
@@ -113,6 +120,16 @@ def numbered_frames(folder: Path) -> dict[int, str]:
             twin = frames[int(match[1])]
             raise UserError(f"{folder} has two frames with one number, {twin} and {name}. Remove one.")
     return frames
+
+
+def chosen_sources(recordings: list[Recording], wanted: list[str] | None) -> list[str]:
+    found = sorted({name for recording in recordings for name in recording.sources})
+    if lacking := [name for name in wanted or [] if name not in found]:
+        raise UserError(
+            f"The recordings in {recordings[0].folder.parents[1]} have no source called {some(lacking)}. "
+            f"They have {some(found)}."
+        )
+    return list(dict.fromkeys(wanted)) if wanted else usual_sources(recordings)
 
 
 def usual_sources(recordings: list[Recording]) -> list[str]:

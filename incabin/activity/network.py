@@ -39,7 +39,7 @@ class Backbones(nn.Module):
         if self.shared:
             pools = [_normalised(clips, source) for source in self.sources]
             # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
-            index = torch.cat([clips.index + position * len(pools[0]) for position in range(len(pools))])
+            index = torch.cat([clips.positions + position * len(pools[0]) for position in range(len(pools))])
             tokens = self.networks[0](torch.cat(torch.broadcast_tensors(*pools)), index).chunk(len(pools))
         else:
             tokens = [self.of_source(position, clips) for position in range(len(self.sources))]
@@ -47,7 +47,7 @@ class Backbones(nn.Module):
 
     def of_source(self, position: int, clips: Clips) -> Tensor:
         network = self.networks[0 if self.shared else position]
-        return network(_normalised(clips, self.sources[position]), clips.index)
+        return network(_normalised(clips, self.sources[position]), clips.positions)
 
     def freeze(self) -> None:
         self.frozen = True

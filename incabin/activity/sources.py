@@ -11,7 +11,7 @@ import numpy as np
 
 from incabin.activity.layout import Recording, numbered_frames
 from incabin.activity.spec import ClipShape, Source
-from incabin.io.errors import UserError, some
+from incabin.io.errors import UserError
 from incabin.io.images import read_image, resize
 from incabin.io.video import Video
 
@@ -24,10 +24,8 @@ def describe_source(name: str, recordings: list[Recording]) -> Source:
     spread = origins[:: math.ceil(len(origins) / _SAMPLES) or 1]
     images = [image for origin in spread for image in islice(_readable_images(origin), 1)]
     if not images:
-        found = sorted({name for recording in recordings for name in recording.sources})
         raise UserError(
-            f"The recordings beside {recordings[0].folder} have no readable source called {name}. "
-            f"They have {some(found)}."
+            f"No frame of the source {name} can be read, as in {origins[0]}. Unpack the data again."
         )
     coloured = any(image.ndim == 3 and (image != image[..., :1]).any() for image in images)
     return Source(name, channels=3 if coloured else 1, bits=16 if images[0].itemsize > 1 else 8)
@@ -36,8 +34,9 @@ def describe_source(name: str, recordings: list[Recording]) -> Source:
 def _readable_images(origin: Path) -> Iterator[np.ndarray]:
     """From some way in, as cameras often start with black frames."""
     if origin.is_file():
-        video = Video(origin)
-        yield from (image for _, image in islice(video.frames(), min(10, video.frame_count // 2), None))
+        with contextlib.suppress(UserError):
+            video = Video(origin)
+            yield from (image for _, image in islice(video.frames(), min(10, video.frame_count // 2), None))
         return
     names = [name for _, name in sorted(numbered_frames(origin).items())]
     for name in names[len(names) // 2 :]:

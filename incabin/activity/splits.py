@@ -2,12 +2,13 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from incabin.activity.frame_store import StoredRecording
-from incabin.activity.labels import LAST_FRAME, Interval, IntervalLabels, folder_activity
+from incabin.activity.labels import LAST_FRAME, Interval, IntervalLabels, folder_activity, recording_key
 from incabin.activity.spec import Source
 from incabin.io.errors import UserError, some
 
@@ -71,21 +72,34 @@ def activity_codes(frames: np.ndarray, intervals: list[Interval], names: list[st
     return codes
 
 
-def labelled(recordings: list[StoredRecording], labels: IntervalLabels | None) -> Split:
-    """Label each recording from the CSV if that names it, and otherwise by its folder's name."""
-    # `rec3` is no activity, and nor is `drive_3` where the CSV labels `drive_1` and `drive_2`.
-    serial_names = {"rec"} | {_unnumbered(name) for _, name in (labels.recordings if labels else [])}
-    serial_names -= {
-        interval.activity for rows in (labels.recordings.values() if labels else []) for interval in rows
+def labelled(recordings: list[StoredRecording], labels: IntervalLabels | None, known: Sequence[str]) -> Split:
+    """Label each recording from the CSV if that names it, and otherwise by its folder's name.
+
+    Of a driver whom the CSV names, a recording that it does not name may be `tuesday` or `rec3`. So there
+    the folder's name counts only if it is `known`, or is an activity elsewhere in the data.
+    """
+    listed = labels.recordings if labels else {}
+    listed_subjects = {subject for subject, _ in listed}
+    serial_names = {"rec", *(_unnumbered(name) for _, name in listed)}
+    keys = [recording_key(entry.recording.subject, entry.recording.name) for entry in recordings]
+    activities = {*known, *(interval.activity for intervals in listed.values() for interval in intervals)}
+    activities |= {
+        folder_activity(name)
+        for subject, name in keys
+        if subject not in listed_subjects and _unnumbered(name) not in serial_names
     }
     found, unlabelled = [], []
     for entry in recordings:
         subject, name = entry.recording.subject, entry.recording.name
-        intervals = labels.within(subject, name, entry.timeline[0], entry.timeline[-1]) if labels else None
-        if intervals is None and _unnumbered(name) in serial_names:
-            unlabelled.append(f"{subject}/{name}")
+        if labels and (intervals := labels.within(subject, name, entry.timeline[0], entry.timeline[-1])):
+            found.append((entry, intervals))
+        elif folder_activity(name) in activities:
+            found.append((entry, [Interval(0, LAST_FRAME, folder_activity(name))]))
         else:
-            found.append((entry, intervals or [Interval(0, LAST_FRAME, folder_activity(name))]))
+            unlabelled.append(f"{subject}/{name}")
+    subjects = {subject for subject, _ in keys}
+    if unmatched := ["/".join(key) for key in listed if key[0] in subjects and key not in keys]:
+        log.warning("The labels name recordings that are not there: %s.", some(unmatched))
     if not found:
         raise UserError(
             f"Nothing labels {some(unlabelled, most=3)} in {recordings[0].recording.folder.parents[1]}. "

@@ -34,6 +34,7 @@ def from_single_source_runs(spec: ActivitySpec, runs: Sequence[Path]) -> Activit
         spec.inputs,
         sources=tuple(single.spec.inputs.sources[0] for single in singles),
         training_subjects=tuple(sorted(subjects)),
+        synthetic=spec.inputs.synthetic or any(single.spec.inputs.synthetic for single in singles),
     )
     model = ActivityModel(ActivitySpec(replace(spec.architecture, shared_backbone=False), inputs))
     for network, single in zip(model.encoder.backbones.networks, singles, strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from loky import ProcessPoolExecutor
 from tqdm import tqdm
 
 Job = TypeVar("Job")
@@ -15,10 +16,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map(work: Callable[[Job], Result], jobs: Sequence[Job], description: str) -> list[Result]:
-    """Run on threads, with a progress bar. Image codecs and NumPy release the interpreter's lock."""
-    pool = ThreadPoolExecutor(usable_cores())
+def parallel_map(
+    work: Callable[[Job], Result], jobs: Sequence[Job], description: str, *, processes: bool = False
+) -> list[Result]:
+    """With a progress bar. Threads suit image codecs; work that is mostly Python needs processes."""
+    workers = max(1, min(usable_cores(), len(jobs)))
+    pool = ProcessPoolExecutor(workers) if processes else ThreadPoolExecutor(workers)
     try:
         return list(tqdm(pool.map(work, jobs), description, len(jobs), leave=False, delay=1, mininterval=1))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(**{"kill_workers" if processes else "cancel_futures": True})

@@ -19,11 +19,22 @@ class Video:
         with self._opened() as container:
             stream = container.streams.video[0]
             self.frame_rate = float(stream.guessed_rate or 0)
-            packets = [packet.is_discard for packet in container.demux(stream) if packet.size]
-            self.frame_count = packets.count(False)
+            packets = [(packet.pts, packet.is_discard) for packet in container.demux(stream) if packet.size]
+            self._stamps = [stamp for stamp, discarded in packets if not discarded]
+            self._stamp_s = float(stream.time_base or 0)
+            self.frame_count = len(self._stamps)
             # An AVI's header also counts the frames that the camera dropped.
             if "mp4" in container.format.name and len(packets) < stream.frames:
                 raise self._damaged(f"it holds {len(packets)} of its {stream.frames} frames")
+
+    def frame_slots(self) -> np.ndarray:
+        """Each frame's place on the video's even clock. A frame that the camera dropped leaves a gap."""
+        order = np.arange(self.frame_count)
+        if None in self._stamps or not self._stamps:
+            return order
+        times_s = self._stamp_s * np.sort(np.array(self._stamps))
+        slots = np.rint((times_s - times_s[0]) * self.frame_rate).astype(int)
+        return np.maximum.accumulate(slots - order) + order
 
     def frames(self, *, rgb: bool = False) -> Iterator[tuple[float, np.ndarray]]:
         """Each upright frame with its time in seconds. Grey video stays grey unless `rgb` is set."""

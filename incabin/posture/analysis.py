@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from incabin.io.documents import write_json
+from incabin.io.documents import read_versioned, write_json
+from incabin.io.errors import UserError
 from incabin.io.files import atomic
 from incabin.io.provenance import is_synthetic
 from incabin.posture.frames import Frame, Recording
@@ -24,6 +25,7 @@ from incabin.posture.study import Setup
 FORMAT_VERSION = 1
 FRAMES_FILE = "frames.csv"
 
+_ABOUT_FILE = "analysis.json"
 _FRAMES_A_BATCH = 4
 _OVERLAYS = 6
 
@@ -52,6 +54,7 @@ def analyze(
     show_faces: bool = False,
 ) -> Analysis:
     """Write `folder/frames.csv`. It appears only once every frame has its row."""
+    _require_own_folder(folder, path)
     recording = open_recording(path)
     result = Analysis(folder, setup, is_synthetic(path) or observer.synthetic)
     show_faces = show_faces or is_synthetic(path)
@@ -74,10 +77,20 @@ def analyze(
                 )
     about = {"recording": str(path.resolve()), "seen_by": observer.description, "synthetic": result.synthetic}
     write_json(
-        folder / "analysis.json",
+        folder / _ABOUT_FILE,
         {"format_version": FORMAT_VERSION, **about, "setup": setup.model_dump(mode="json")},
     )
     return result
+
+
+def _require_own_folder(folder: Path, recording: Path) -> None:
+    if (folder / _ABOUT_FILE).is_file():
+        earlier = Path(read_versioned(folder / _ABOUT_FILE, FORMAT_VERSION)["recording"])
+        if earlier != recording.resolve():
+            raise UserError(
+                f"{folder} holds the results of {earlier}, not of {recording}. "
+                "Name another --out, or remove it."
+            )
 
 
 def measured_frames(

@@ -1,6 +1,7 @@
 """COCO labels, as COCO Annotator and CVAT export them."""
 
 import logging
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from incabin.posture.skeleton import KEYPOINTS, keypoint_index
 
 log = logging.getLogger(__name__)
 
+_BELT_NAME = re.compile(r"(shoulder|lap|pelvis)?(seat|safety)?belts?(webbing|mask)?")
 _OCCUPANT_NAMES = ("person", "occupant", "passenger", "driver")
 
 
@@ -117,12 +119,19 @@ def read_annotations(path: Path) -> list[LabelledImage]:
                 f"{path} has an annotation of category {annotation.category_id} on image {image}, "
                 "and lacks one of them."
             )
-        if "belt" in category.name.casefold():
+        if _is_belt(category):
             belts[image].append(_outline(annotation, path))
         elif _is_occupant(category):
             people[image].append(_person(annotation, category, path))
     if not belts and not any(points[:, 2].any() for found in people.values() for points, _ in found):
         raise UserError(_lacks_labels(document, path))
+    used = {str(annotation.category_id) for annotation in document.annotations}
+    if others := [
+        c.name for key, c in categories.items() if key in used and not (_is_belt(c) or _is_occupant(c))
+    ]:
+        log.warning(
+            "%s: these categories are neither occupant nor belt, and are ignored: %s.", path, some(others)
+        )
     if unknown := {
         n
         for c in document.categories
@@ -152,6 +161,13 @@ def read_annotations(path: Path) -> list[LabelledImage]:
             )
         )
     return labelled
+
+
+def _is_belt(category: _Category) -> bool:
+    return (
+        not _is_occupant(category)
+        and _BELT_NAME.fullmatch(canonical(category.name).replace("_", "")) is not None
+    )
 
 
 def _is_occupant(category: _Category) -> bool:
@@ -199,5 +215,5 @@ def _lacks_labels(document: _Document, path: Path) -> str:
         f"{path} labels neither an occupant nor a belt. It holds {len(document.images)} images and "
         f"{len(document.annotations)} annotations, with the categories {some(held)}. "
         "Needed are keypoints named as "
-        "COCO's (such as right_shoulder) or upper_sternum, or outlines in a category with `belt` in its name."
+        "COCO's (such as right_shoulder) or upper_sternum, or outlines in a category called seat_belt."
     )

@@ -31,6 +31,8 @@ class Inputs:
     belt: bool
     empty_seats: bool
     synthetic: bool
+    training_images: tuple[str, ...]
+    """Checksums, by which a test knows them."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from incabin.io.provenance import is_synthetic
 from incabin.posture.annotations import LabelledImage, read_annotations
 from incabin.posture.frames import Frame
 from incabin.posture.network import OccupantModel
+from incabin.posture.recordings import recordings_in
 from incabin.posture.sighting import Sighting
 from incabin.runtime.machine import best_device, has_fast_bfloat16
 
@@ -54,7 +55,7 @@ class LabelObserver:
 
     def _by_file(self, folder: Path) -> dict[Path | int, LabelledImage]:
         colour = (folder / "color").resolve()
-        labels = {
+        labels: dict[Path | int, LabelledImage] = {
             image.path.resolve(): image for image in self.images if image.path.parent.resolve() == colour
         }
         if not labels:
@@ -62,7 +63,7 @@ class LabelObserver:
                 f"{self.path} labels no image of {folder}. Its paths are relative to itself, and lead to "
                 f"{some((image.path for image in self.images), most=2)}."
             )
-        return {**labels}
+        return labels
 
     def _by_number(self, file: Path) -> dict[Path | int, LabelledImage]:
         named = re.compile(rf"(^|/){re.escape(file.stem)}(/|[_-]\D*\d+\.\w+$)")
@@ -71,7 +72,7 @@ class LabelObserver:
             for image in self.images
             if named.search(image.path.as_posix().removeprefix(f"{self.path.parent}/"))
         ]
-        if not images and self.path.parent.resolve() == file.parent.resolve():
+        if not images and recordings_in(self.path.parent.resolve()) == [file.parent.resolve() / file.name]:
             images = self.images
         numbers = [_frame_number(image) for image in images]
         if not images or None in numbers or len(set(numbers)) < len(numbers):

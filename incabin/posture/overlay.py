@@ -37,7 +37,8 @@ def overlay_jpeg(colour: np.ndarray, sighting: Sighting, *, show_faces: bool) ->
         belt = resize(sighting.belt.astype(np.float32), *size) > 0.5
         picture[belt] = (picture[belt] + np.array(_BELT_COLOUR)) // 2
     points = {
-        index: tuple(np.rint(pixels[index]).astype(int).tolist()) for index in np.flatnonzero(sighting.found)
+        index: tuple(np.rint(pixels[index]).astype(int).tolist())
+        for index in np.flatnonzero(sighting.found).tolist()
     }
     for start, end in _BONES:
         if start in points and end in points:

@@ -1,10 +1,10 @@
 """Which labelled images validate, and so are kept out of training."""
 
 from collections.abc import Hashable
-from pathlib import Path
 
 import numpy as np
 
+from incabin.io.errors import UserError
 from incabin.posture.annotations import LabelledImage
 from incabin.posture.study import Study
 
@@ -16,7 +16,7 @@ def hold_out(
     images: list[LabelledImage], share: float, study: Study | None
 ) -> tuple[list[LabelledImage], list[LabelledImage]]:
     """Training and validation images. Whole people are held out where there are enough of them."""
-    people = [_person(image.path, study) for image in images]
+    people = _people(images, study)
     groups: list[Hashable] = [*people] if len(set(people)) >= LEAST_PEOPLE else [*range(len(images))]
     distinct = list(dict.fromkeys(groups))
     count = min(len(distinct) - 1, max(1, round(share * len(distinct))))
@@ -26,8 +26,26 @@ def hold_out(
     return training, [image for image, group in zip(images, groups, strict=True) if group in chosen]
 
 
-def _person(image: Path, study: Study | None) -> str:
-    """The participant of the image's recording; without a study file, each recording is one person."""
-    recording = image.parent.parent if image.parent.name == "color" else image.parent
-    setup = study.setups.get(recording.resolve()) if study else None
-    return setup.participant if setup and setup.participant else str(recording)
+def _people(images: list[LabelledImage], study: Study | None) -> list[str]:
+    """Each image's participant. Without a study file, each recording is one person."""
+    folders = [
+        (image.path.parents[1] if image.path.parent.name == "color" else image.path.parent).resolve()
+        for image in images
+    ]
+    if study is None:
+        return [str(folder) for folder in folders]
+    people = {}
+    for folder in set(folders):
+        # The images of a recording that is one file lie in a folder of its name.
+        setups = (
+            [study.setups[folder]]
+            if folder in study.setups
+            else [s for path, s in study.setups.items() if path.stem == folder.name]
+        )
+        names = {setup.participant or str(folder) for setup in setups}
+        if len(names) != 1:
+            raise UserError(
+                f"{study.path} does not say who is in {folder}. List it, or one recording of that name."
+            )
+        people[folder] = names.pop()
+    return [people[folder] for folder in folders]

@@ -3,12 +3,12 @@
 import numpy as np
 
 from incabin.posture.camera import DepthImage
-from incabin.posture.skeleton import SHOULDERS, STERNUM
+from incabin.posture.skeleton import FACE, SHOULDERS, STERNUM
 
 PATCH_RADIUS_MM = 12
 SURFACE_TOLERANCE_MM = 20
-BEHIND_BODY_MM = 300
-"""Depth this far behind the chest is the cabin, seen past the body's edge."""
+BEHIND_BODY_MM, BEHIND_FACE_MM = 300, 120
+"""Depth this far behind the chest, or behind the nose and eyes, is the cabin seen past the body's edge."""
 CHEST_RELIEF_MM = 55
 """A sternum that stands further than this from the line between the shoulders has a hand on it or on them."""
 
@@ -22,9 +22,13 @@ def keypoints_mm(pixels: np.ndarray, depth: DepthImage) -> np.ndarray:
     """(keypoint, 2) → (keypoint, 3), with NaN for those that are NaN or cannot be measured."""
     patch_px = _PATCH * PATCH_RADIUS_MM * depth.colour_lens.focal_px[0] / _USUAL_DISTANCE_MM
     samples = depth.z_mm(pixels[:, None] + patch_px)
-    chest = samples[[*SHOULDERS, STERNUM]]
-    if not np.isnan(chest).all():
-        samples[samples > np.nanmedian(chest) + BEHIND_BODY_MM] = np.nan
+    for anchors, part, thickness_mm in (
+        ([*SHOULDERS, STERNUM], slice(None), BEHIND_BODY_MM),
+        (FACE[:3], FACE, BEHIND_FACE_MM),
+    ):
+        if not np.isnan(samples[anchors]).all():
+            furthest_mm = np.nanmedian(samples[anchors]) + thickness_mm
+            samples[part] = np.where(samples[part] > furthest_mm, np.nan, samples[part])
     points = depth.rays(pixels) * np.array([_centre_depth_mm(patch) for patch in samples])[:, None]
     return _without_covered_chest(points)
 

@@ -39,7 +39,8 @@ class SimulatedDad:
         test_drivers: Each has `test_recordings`, which together hold every seen and unseen activity.
         normal_recordings: For each training driver.
         test_recordings: For each test driver.
-        seconds: The length of a distraction. A recording of normal driving is twice as long.
+        seconds: The length of a training recording; one of normal driving is twice as long.
+        test_seconds: About the length of a distraction in a test recording.
         frame_rate: Frames a second.
         size: Height and width.
         depth_bits: 8-bit depth spans 1.5 m; 16-bit depth is in millimetres.
@@ -51,6 +52,7 @@ class SimulatedDad:
     normal_recordings: int = 6
     test_recordings: int = 2
     seconds: float = 4
+    test_seconds: float = 6
     frame_rate: float = 45
     size: tuple[int, int] = (171, 224)
     depth_bits: Literal[8, 16] = 8
@@ -60,18 +62,23 @@ class SimulatedDad:
             frames = max(1, round(self.seconds * self.frame_rate))
             training = {f"{NORMAL}_{n + 1}": [(NORMAL, 2 * frames)] for n in range(self.normal_recordings)}
             training |= {activity: [(activity, frames)] for activity in SEEN if activity != NORMAL}
-            tests = {f"val{n + 1:02}": self._test_scripts(n, frames) for n in range(self.test_drivers)}
+            tests = {f"val{n + 1:02}": self._test_scripts(n) for n in range(self.test_drivers)}
             drivers = [((0, n), f"Tester{n + 1}", training) for n in range(self.training_drivers)]
             drivers += [((1, n), name, scripts) for n, (name, scripts) in enumerate(tests.items())]
-            parallel_map(lambda d: self._write_driver(d[0], root / d[1], d[2]), drivers, "Simulating drivers")
+            parallel_map(
+                lambda d: self._write_driver(d[0], root / d[1], d[2]),
+                drivers,
+                "Simulating drivers",
+                processes=True,
+            )
             _write_labels(root, tests)
 
-    def _test_scripts(self, driver: int, frames: int) -> dict[str, Script]:
+    def _test_scripts(self, driver: int) -> dict[str, Script]:
         rng = np.random.default_rng([self.seed, 2, driver])
         distractions = rng.permutation([name for name in SEEN | UNSEEN if name != NORMAL]).tolist()
         return {
             f"rec{n + 1}": [
-                (activity, max(1, round(frames * rng.uniform(*lengths))))
+                (activity, max(1, round(self.test_seconds * self.frame_rate * rng.uniform(*lengths))))
                 for distraction in distractions[n :: self.test_recordings] or [NORMAL]
                 for activity, lengths in ((NORMAL, (0.8, 2)), (distraction, (0.8, 1.4)))
             ]

@@ -51,7 +51,9 @@ class SimulatedStudy:
     def write(self, folder: Path) -> None:
         with synthetic_folder(folder, asdict(self)) as root:
             people = range(self.training_people + self.test_people)
-            drives = parallel_map(lambda number: self._write_drive(root, number), people, "Simulating drives")
+            drives = parallel_map(
+                lambda number: self._write_drive(root, number), people, "Simulating drives", processes=True
+            )
             for name, part in (
                 ("train", drives[: self.training_people]),
                 ("test", drives[self.training_people :]),

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -11,32 +12,15 @@ import yaml
 from safetensors.torch import load_file
 
 from incabin.activity.scoring import HEADLINE
-from tests.support import BRIEF, QUIET, activity, command, metrics, write_frames
+from tests.support import BRIEF, QUIET, TINY, activity, command, metrics, write_frames
 
 
 @pytest.fixture(scope="module")
 def run(dad, tmp_path_factory):
     folder = tmp_path_factory.mktemp("activity")
-    settings = [
-        "--preset=demo",
-        "--trainer.max_epochs=2",
-        "--data.least_epoch_clips=800",
-        "--data.batch_size=16",
-    ]
-    assert (
-        activity(
-            "fit",
-            "--data.root",
-            dad,
-            "--data.store",
-            folder / "store",
-            "--run",
-            folder / "run",
-            *settings,
-            *QUIET,
-        )
-        == 0
-    )
+    length = ["--trainer.max_epochs=2", "--data.least_epoch_clips=1600", "--data.size=[36,48]"]
+    places = ["--data.root", dad, "--data.store", folder / "store", "--run", folder / "run"]
+    assert activity("fit", *places, *TINY, *length) == 0
     assert activity("test", "--run", folder / "run", *QUIET) == 0
     return folder / "run"
 
@@ -101,7 +85,8 @@ def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
         (["fit", "--data.root", "nowhere"], "nowhere is not a folder"),
         (["fit", "--data.root", dad, "--model.mask_ration=0.5"], "mask_ration"),
         (["fit", "--data.root", dad, "--data.normal_class=safe"], "Training needs safe"),
-        (["fit", "--data.root", dad, "--data.sources=[rear]"], "no readable source called rear"),
+        (["fit", "--data.root", dad, "--data.sources=[rear]"], "no source called rear"),
+        (["fit", "--data.root", dad, "--trainer.max_epochs=-1"], "Set --trainer.max_epochs"),
         (["test", "--run", "thesis"], "has no model.json"),
         (["test", "--run", run, "--data.root", "other"], "has the sources side, and the model takes"),
     ]:
@@ -109,6 +94,15 @@ def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
         assert cause in capsys.readouterr().err
     assert (run / "model.safetensors").read_bytes() == weights
     assert not list(tmp_path.glob("runs/activity-*"))
+
+
+def test_a_run_that_stopped_before_its_first_checkpoint_keeps_its_settings(dad, tmp_path, monkeypatch):
+    assert activity("fit", "--data.root", dad, "--run", "run", *BRIEF, "--data.normal_class=safe") == 1
+    with monkeypatch.context() as patch:
+        patch.setattr("lightning.Trainer.fit", Mock(side_effect=KeyboardInterrupt))
+        assert activity("fit", "--data.root", dad, "--run", "run", *BRIEF) == 130
+    assert activity("fit", "--run", "run") == 0
+    assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["data"]["root"] == str(dad)
 
 
 def test_a_nan_loss_stops_the_run(dad, capsys):
@@ -164,7 +158,7 @@ def test_prepare_builds_the_store_and_names_unreadable_files(dad, tmp_path, caps
     assert "Tester2/drinking/top_IR/img_4.png" in messages
     assert "GB more" in messages
     assert (tmp_path / "out/class_distribution.png").is_file()
-    assert activity("fit", "--data.root", "data", "--preset=demo", "--trainer.max_steps=1", *QUIET) == 0
+    assert activity("fit", "--data.root", "data", *TINY, "--trainer.max_steps=1") == 0
     assert "GB more" not in capsys.readouterr().err
 
 
@@ -194,14 +188,14 @@ def test_two_processes_keep_one_queue(dad, tmp_path, monkeypatch):
     first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
     torch.testing.assert_close(first["queue"], second["queue"], rtol=0, atol=0)
     assert first["labels"] != second["labels"]
-    assert first["queue"]["labels"][:32, 0].tolist() == first["labels"] + second["labels"]
+    assert first["queue"]["labels"][:16, 0].tolist() == first["labels"] + second["labels"]
     (only,) = tmp_path.glob("runs/activity-*")
     assert json.loads((only / "run.json").read_text())["finished"]
 
 
 def test_two_processes_score_as_one(run, tmp_path):
     launcher = command(
-        "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", "-m", "experiments.activity"
+        "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", "-m", "--", "experiments.activity"
     )
     subprocess.run(
         [*launcher, "test", f"--run={run}", "--out=two", "--trainer.devices=2", *QUIET], check=True

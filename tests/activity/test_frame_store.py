@@ -6,9 +6,11 @@ import pytest
 
 from incabin.activity.clips import ClipReader, ClipTable
 from incabin.activity.frame_store import FrameStore
+from incabin.activity.labels import IntervalLabels
 from incabin.activity.layout import DAD_SOURCES, Tree, usual_sources
 from incabin.activity.sources import describe_source
 from incabin.activity.spec import ClipShape
+from incabin.activity.splits import labelled
 from incabin.io.errors import UserError
 from incabin.io.images import write_image
 from tests.support import write_frames, write_video
@@ -64,6 +66,13 @@ def test_a_missing_frame_is_reported_and_shifts_nothing(drive, caplog):
     assert present.tolist() == [[True, True], [True, False]]
 
 
+def test_a_frame_dropped_from_a_video_shifts_nothing(drive, caplog):
+    write_video(drive / "a.mp4", range(0, 200, 20))
+    write_video(drive / "b.mp4", range(0, 200, 20), dropped={3, 4})
+    assert values(stored(drive), "b") == pytest.approx([0, 20, 40, 40, 40, 100, 120, 140, 160, 180], abs=4)
+    assert "anna/drinking/b (3, 4)" in caplog.text
+
+
 def test_an_unreadable_file_is_named(drive, caplog):
     write_frames(drive / "a", range(4))
     (drive / "a" / "img_2.png").write_bytes(b"")
@@ -109,3 +118,17 @@ def test_dad_is_found_as_it_unpacks(tmp_path, root):
     assert [recording.name for recording in tree.recordings("test")] == ["rec1"]
     assert usual_sources(tree.recordings("train")) == list(DAD_SOURCES)
     assert tree.label_file().name == "LABEL.csv"
+
+
+def test_a_drive_that_is_not_labelled_yet_becomes_no_activity(tmp_path, caplog):
+    for recording in ("anna/monday", "anna/tuesday", "anna/reading", "bob/reading", "bob/normal_driving_1"):
+        write_frames(tmp_path / "data" / recording / "side", range(4))
+    (tmp_path / "labels.csv").write_text("anna,monday,0,3,drinking\nanna,wensday,0,3,N\n")
+    recordings = stored(tmp_path / "data/anna/monday").recordings
+    split = labelled(
+        recordings, IntervalLabels(tmp_path / "labels.csv", "normal_driving"), ["normal_driving"]
+    )
+    assert split.activities == ["drinking", "normal_driving", "reading"]
+    assert len(split.recordings) == 4
+    assert "nothing labels them: anna/tuesday" in caplog.text
+    assert "not there: anna/wensday" in caplog.text

@@ -78,8 +78,8 @@ def test_overlapping_clips_share_their_frames_embeddings():
     model = ActivityModel(spec).eval()
     shared = random_clips(spec, torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]]))
     apart = shared._replace(
-        frames={name: pool[shared.index.flatten()] for name, pool in shared.frames.items()},
-        index=torch.arange(8).view(2, 4),
+        frames={name: pool[shared.positions.flatten()] for name, pool in shared.frames.items()},
+        positions=torch.arange(8).view(2, 4),
     )
     torch.testing.assert_close(model(shared), model(apart))
 

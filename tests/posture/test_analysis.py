@@ -63,6 +63,18 @@ def test_with_no_study_the_belted_side_is_found_and_positions_stay_empty(study, 
     assert checked.measured[[*TORSO_COLUMNS, *HEAD_COLUMNS]].isna().all(axis=None)
 
 
+def test_results_and_labels_stay_with_their_own_recording(study, tmp_path, capsys):
+    for day in ("monday", "tuesday"):
+        shutil.copytree(study / "p01", f"{day}/p01")
+        shutil.copy(study / "train.json", day)
+    assert posture("analyze", "monday/p01", "--annotations", "monday/train.json", "--out", "out") == 0
+    assert posture("analyze", "tuesday/p01", "--annotations", "tuesday/train.json", "--out", "out") == 1
+    assert "holds the results of" in capsys.readouterr().err
+    shutil.copy(study / "realsense/p05.db3", "monday")
+    assert posture("analyze", "monday/p05.db3", "--annotations", "monday/train.json", "--out", "out") == 1
+    assert "does not say which frames" in capsys.readouterr().err
+
+
 def test_a_real_person_has_the_known_distances_and_no_belt(real):
     assert (
         posture(

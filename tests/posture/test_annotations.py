@@ -6,6 +6,7 @@ from incabin.io.errors import UserError
 from incabin.posture.annotations import read_annotations
 from incabin.posture.skeleton import INDEX
 from incabin.posture.splits import hold_out
+from incabin.posture.study import Study
 
 PERSON = {"id": 71, "name": "Passenger", "keypoints": ["Right Shoulder", "leftShoulder", "ASIS-R", "thumb"]}
 BELT = {"id": 5, "name": "Seat Belt"}
@@ -70,3 +71,17 @@ def test_validation_holds_out_whole_people(study):
     training, validation = hold_out(read_annotations(study / "train.json"), 0.25, None)
     people = [{image.path.parents[1] for image in images} for images in (training, validation)]
     assert (len(people[0]), len(people[1]), people[0] & people[1]) == (3, 1, set())
+
+
+def test_a_participants_recordings_are_held_out_together(study, tmp_path):
+    people = {"p01": "anna", "p02": "bob", "p03": "anna", "p04": "cy"}
+    entries = [{"path": f"bags/{name}.bag", "participant": person} for name, person in people.items()]
+    (tmp_path / "study.yaml").write_text(json.dumps({"recordings": entries}))
+    _, validation = hold_out(read_annotations(study / "train.json"), 0.6, Study(tmp_path / "study.yaml"))
+    assert {image.path.parents[1].name for image in validation} == {"p01", "p03", "p04"}
+
+
+@pytest.mark.parametrize("name", ["no_seatbelt", "Unbelted", "belt buckle"])
+def test_other_things_with_belt_in_their_name_are_no_webbing(tmp_path, monkeypatch, name):
+    monkeypatch.setitem(BELT, "name", name)
+    assert read(tmp_path, SQUARE, person(1, 10))[0].belts is None

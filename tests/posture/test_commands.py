@@ -105,3 +105,8 @@ def test_mistakes_get_one_message(run, study, capsys):
         == 1
     )
     assert "0 images that are not test images" in capsys.readouterr().err
+    assert (
+        posture("test", "--run", run, "--data.test_annotations", study / "train.json", "--out", "out", *QUIET)
+        == 0
+    )
+    assert "trained on the test images" in capsys.readouterr().err

@@ -1,10 +1,10 @@
-# The fast model's design with a tiny backbone and no pretraining, for about three minutes on two cores.
+# The fast model with half of its backbone and small frames, for about three minutes on two cores.
 model:
-  backbone: test_resnet # timm's smallest ResNet.
-  weights: null
+  backbone: resnet18
+  weights: imagenet
   shared_backbone: true
-  backbone_stride: 16
-  grid: 2
+  backbone_stride: 8
+  grid: 3
   width: 64
   fusion: mhsa
   mask_ratio: 0.5
@@ -12,28 +12,28 @@ model:
   temperature: 0.1
   queue_size: null # Both are scaled to the run's length.
   momentum: null
-  learning_rate: 4.0e-3
+  learning_rate: 2.5e-3
   classifier_rate_factor: 2
   weight_decay: 0.05
   decoupled_weight_decay: true
   restart_epochs: null
   warmup_share: 0.05
 data:
-  size: [48, 64]
-  frame_rate: 12
+  size: [56, 72]
+  frame_rate: 8
   frame_step: 1
   frames: 4
-  stride: 2
-  batch_size: 32
+  stride: 1
+  validation_share: 0.125
+  batch_size: 16
   normal_share: 0.25
-  least_epoch_clips: 3200
+  least_epoch_clips: 2000
   decide_every: 4
   validate_every: 4
   augmentation:
-    shortest_stride: 2
     frames: 2
-    flip: false
     blur_px: 0
     salt_and_pepper: 0
 trainer:
-  max_epochs: 4
+  max_epochs: 2
+  limit_train_batches: 125
