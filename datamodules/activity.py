@@ -1,9 +1,8 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from jsonargparse.typing import NonNegativeInt, OpenUnitInterval, PositiveFloat, PositiveInt
@@ -16,16 +15,13 @@ from datamodules.loading import BatchDataModule
 from incabin.activity import splits
 from incabin.activity.batches import Clips, TrainingBatch
 from incabin.activity.clips import ClipReader
-from incabin.activity.frame_store import FrameStore, StoredRecording
-from incabin.activity.labels import IntervalLabels
-from incabin.activity.layout import DAD_DRIVERS, Recording, Tree, chosen_sources
+from incabin.activity.corpus import Corpus
+from incabin.activity.frame_store import StoredRecording
 from incabin.activity.protocols import Continuous, Truth, published
-from incabin.activity.sources import describe_source
-from incabin.activity.spec import DISTRACTED, ClipShape, Inputs, Source
+from incabin.activity.spec import DISTRACTED, ClipShape, Inputs
 from incabin.activity.splits import Split
 from incabin.io.errors import UserError, some
 from incabin.io.names import canonical
-from incabin.io.provenance import is_synthetic
 
 log = logging.getLogger(__name__)
 
@@ -92,17 +88,15 @@ class ActivityData(BatchDataModule):
             raise UserError(
                 "Contrastive training needs --data.batch_size and --data.feature_draws of 2 or more."
             )
-        self.tree = Tree(root)
-        self.normal_class, self.binary, self.frame_rate = canonical(normal_class), binary, frame_rate
-        self.label_file = labels or self.tree.label_file()
+        self.corpus = Corpus(root, labels, store, frame_rate)
+        self.normal_class, self.binary = canonical(normal_class), binary
         self.source_names = sources
         self.validation_subjects, self.validation_share = validation_subjects, validation_share
         self.clip = ClipShape(*size, frames, stride, frame_step)
         self.augmentation, self.feature_draws = augmentation, feature_draws
         self.normal_share, self.least_epoch_clips = normal_share, least_epoch_clips
         self.decide_every, self.validate_every = decide_every, validate_every
-        self.store = store
-        self.synthetic = is_synthetic(self.tree.root)
+        self.synthetic = self.corpus.synthetic
 
     def setup(self, stage: str) -> None:
         if stage == "fit":
@@ -112,28 +106,26 @@ class ActivityData(BatchDataModule):
         self.inputs = self.model.spec.inputs
         self.synthetic |= self.inputs.synthetic
         if stage == "validate":
-            drivers = self._labelled("train").without(list(self.inputs.training_subjects))
-            if not drivers.recordings:
-                raise UserError(
-                    f"The model was trained on every training driver in {self.tree.root}. Use `test`."
-                )
-            self._evaluate_on(drivers, self.validate_every)
+            self._evaluate_on(self.corpus.validation_drivers(self.inputs), self.validate_every)
         elif stage == "test":
-            drivers = self.read_test_data()
+            drivers = self.corpus.test_drivers(self.inputs)
             self._evaluate_on(drivers, self.decide_every)
             table, self.truths["published"] = published(drivers, self.inputs.clip)
             self.evaluations["published"] = EvaluationClips(self.evaluations["continuous"].reader, table)
         else:
-            self._follow(self._stored("test"), self.decide_every)
+            self._follow(
+                self.corpus.stored(["test"], self.inputs.sources, self.inputs.clip), self.decide_every
+            )
 
     def read_training_data(self) -> None:
         """Store the training tree, hold out the validation drivers, and describe the inputs from the rest."""
-        recordings = self.tree.recordings("train")
-        sources = self._sources(recordings)
-        everyone = self._with_labels(self._load(recordings, sources, self.clip), [self.normal_class])
+        sources = self.corpus.sources(self.source_names)
+        everyone = self.corpus.labelled(
+            self.corpus.stored(["train"], sources, self.clip), [self.normal_class]
+        )
         if self.normal_class not in everyone.activities or len(everyone.activities) < 2:
             raise UserError(
-                f"Training needs {self.normal_class} and another activity, and {self.tree.root} has "
+                f"Training needs {self.normal_class} and another activity, and {self.corpus.tree.root} has "
                 f"{some(everyone.activities)}. "
                 "If normal driving has another name, give it with --data.normal_class."
             )
@@ -150,76 +142,10 @@ class ActivityData(BatchDataModule):
             clip=self.clip,
             classes=(self.normal_class, DISTRACTED) if self.binary else activities,
             activities=activities,
-            frame_rate=self._frame_rate(self.training.recordings, DAD_FRAME_RATE),
+            frame_rate=self.corpus.frame_rate(self.training.recordings, DAD_FRAME_RATE),
             training_subjects=tuple(self.training.subjects),
             synthetic=self.synthetic,
         )
-
-    def read_test_data(self) -> Split:
-        drivers = self._labelled("test")
-        if known := [subject for subject in drivers.subjects if subject in self.inputs.training_subjects]:
-            message = f"The model was trained on {some(known)}, who would be tested in {self.tree.root}"
-            if not self.tree.divided:
-                raise UserError(f"{message}. Put the test drivers in a folder called test, beside train.")
-            log.warning("%s. The scores will flatter it.", message)
-        if not set(drivers.activities) & set(self.inputs.activities):
-            raise UserError(
-                f"{self.tree.root} has the activities {some(drivers.activities)}, and the model knows "
-                f"{some(self.inputs.activities)}. Name a CSV of intervals with --data.labels."
-            )
-        return drivers
-
-    def read_everything(self) -> dict[str, Split]:
-        """Both splits are stored in one go, so that all the disk space is checked before any is used."""
-        has_test = self.tree.divided and self.tree.subjects("test")
-        training = self.tree.recordings("train")
-        self._load(
-            training + (self.tree.recordings("test") if has_test else []), self._sources(training), self.clip
-        )
-        self.read_training_data()
-        tested = {"test": self.read_test_data()} if has_test else {}
-        return {"training": self.training, "validation": self.validation} | tested
-
-    @property
-    def is_dad(self) -> bool:
-        """Whether this is DAD, whole: only then do the paper's figures compare."""
-        drivers = {
-            subject.name.casefold() for split in ("train", "test") for subject in self.tree.subjects(split)
-        }
-        return drivers == DAD_DRIVERS and not self.synthetic
-
-    def _labelled(self, split: Literal["train", "test"]) -> Split:
-        return self._with_labels(self._stored(split), self.inputs.activities)
-
-    def _with_labels(self, recordings: list[StoredRecording], activities: Sequence[str]) -> Split:
-        labels = IntervalLabels(self.label_file, normal_class=activities[0]) if self.label_file else None
-        return splits.labelled(recordings, labels, activities)
-
-    def _sources(self, recordings: list[Recording]) -> tuple[Source, ...]:
-        return tuple(
-            describe_source(name, recordings) for name in chosen_sources(recordings, self.source_names)
-        )
-
-    def _frame_rate(self, recordings: list[StoredRecording], assumed: float) -> float:
-        return float(np.median([entry.frame_rate or self.frame_rate or assumed for entry in recordings]))
-
-    def _stored(self, split: Literal["train", "test"]) -> list[StoredRecording]:
-        return self._load(self.tree.recordings(split), self.inputs.sources, self.inputs.clip)
-
-    def _load(
-        self, recordings: list[Recording], sources: tuple[Source, ...], clip: ClipShape
-    ) -> list[StoredRecording]:
-        names = [source.name for source in sources]
-        usable = [recording for recording in recordings if recording.sources.keys() & set(names)]
-        if not usable:
-            raise UserError(
-                f"{recordings[0].folder} has the sources {some(recordings[0].sources)}, and the model takes "
-                f"{some(names)}. Rename the folders, or train a model on these."
-            )
-        if len(usable) < len(recordings):
-            lacking = [recording.folder for recording in recordings if recording not in usable]
-            log.warning("Left out, as they have none of the sources %s: %s.", some(names), some(lacking))
-        return FrameStore(self.store, clip, sources).load(usable)
 
     def _follow(self, recordings: list[StoredRecording], every: int) -> None:
         step, trained_rate = self.inputs.clip.frame_step, self.inputs.frame_rate
@@ -227,7 +153,7 @@ class ActivityData(BatchDataModule):
             raise UserError(
                 f"--data.decide_every and --data.validate_every must be multiples of the frame step, {step}."
             )
-        if abs((rate := self._frame_rate(recordings, trained_rate)) / trained_rate - 1) > 0.1:
+        if abs((rate := self.corpus.frame_rate(recordings, trained_rate)) / trained_rate - 1) > 0.1:
             log.warning(
                 "These recordings have %g frames a second, and the model learned motion at %g.",
                 rate,
@@ -278,4 +204,4 @@ class ActivityData(BatchDataModule):
         backbones = self.model.encoder.backbones
         if not (backbones.frozen and self.feature_draws):
             return None
-        return FeatureStore(self.store / "features", backbones, self.trainer.strategy.root_device)
+        return FeatureStore(self.corpus.store / "features", backbones, self.trainer.strategy.root_device)

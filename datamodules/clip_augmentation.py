@@ -32,7 +32,6 @@ class ClipAugmentation:
         jitter: The largest relative change of brightness and of contrast.
         tint: The largest relative change of each colour channel.
         grey: The chance that a colour clip turns grey.
-        erase: The largest side of a blanked rectangle, as a share of the frame's.
         blur_px: The largest standard deviation of the blur.
         salt_and_pepper: The share of pixels that turn black or white.
     """
@@ -48,7 +47,6 @@ class ClipAugmentation:
     jitter: float = 0.1
     tint: float = 0
     grey: float = 0
-    erase: float = 0
     blur_px: float = 1
     salt_and_pepper: float = 0.005
 
@@ -100,8 +98,6 @@ class ClipAugmentation:
         if self.grey and channels > 1:
             greyed = _like(videos, rng.random((count, 1, 1, 1, 1)) < self.grey)
             videos = videos.lerp(videos.mean(dim=2, keepdim=True), greyed)
-        if self.erase:
-            videos = videos.lerp(mean, _rectangles(videos, self._amounts(rng, 0, self.erase, count, 2), rng))
         if self.blur_px:
             videos = _blurred(videos, self._amounts(rng, 0, self.blur_px, count))
         pixels = videos.clamp_(min=0).reshape(count, -1)
@@ -113,15 +109,6 @@ class ClipAugmentation:
         )
         pixels[rows, places] = pixels.amax(dim=1)[rows] * _like(pixels, rng.random(places.shape) < 0.5)
         return pixels.view(videos.shape)
-
-
-def _rectangles(videos: Tensor, sides: np.ndarray, rng: np.random.Generator) -> Tensor:
-    """1 inside a rectangle for each clip, at a random place."""
-    rows, columns = (
-        _like(videos, np.abs(np.linspace(0, 1, size) - rng.random((len(side), 1))) < side[:, None] / 2)
-        for size, side in zip(videos.shape[-2:], sides.T, strict=True)
-    )
-    return (rows[:, :, None] * columns[:, None, :])[:, None, None]
 
 
 def _blurred(videos: Tensor, sigma_px: np.ndarray) -> Tensor:

@@ -18,6 +18,7 @@ TINY = [
     "--model.backbone=test_resnet",
     "--model.backbone_stride=16",
     "--model.weights=null",
+    "--model.grid=2",
     "--data.least_epoch_clips=0",
 ]
 BRIEF = [*TINY, "--trainer.max_epochs=1", "--trainer.limit_train_batches=8", "--data.size=[32,32]"]

@@ -16,13 +16,23 @@ def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     cli = RunCLI(PIPELINE, "prepare", arguments)
     data = cli.datamodule
     assert isinstance(data, ActivityData)
-    splits = data.read_everything()
+    corpus = data.corpus
+    # Both splits are stored in one go, so that all the disk space is checked before any is used.
+    corpus.stored(
+        ["train", "test"] if corpus.has_test_split else ["train"],
+        corpus.sources(data.source_names),
+        data.clip,
+    )
+    data.read_training_data()
+    splits = {"training": data.training, "validation": data.validation}
+    if corpus.has_test_split:
+        splits["test"] = corpus.test_drivers(data.inputs)
     figure = (cli.config.out or RUNS / "prepared") / "class_distribution.png"
     counts = {name: split.frame_counts() for name, split in splits.items()}
     write_bytes(figure, class_distribution(counts, synthetic=data.synthetic))
     for name, split in splits.items():
         print(f"{name}: {sum(counts[name].values()):,} frames of {', '.join(split.subjects)}")
-    print(f"The frame store is {data.store}, and the class distribution {figure}")
+    print(f"The frame store is {corpus.store}, and the class distribution {figure}")
     tracks = [
         track for split in splits.values() for entry in split.recordings for track in entry.tracks.values()
     ]

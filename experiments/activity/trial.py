@@ -30,7 +30,7 @@ def parsed(arguments: Sequence[str]) -> tuple[RunCLI, list[str]]:
     if cli.config.trainer.devices not in (1, "1"):
         raise UserError("A trial trains on one device. To use more, start a W&B agent for each.")
     assert isinstance(cli.datamodule, ActivityData)
-    recordings = cli.datamodule.tree.recordings("train")
+    recordings = cli.datamodule.corpus.tree.recordings("train")
     return cli, sorted(chosen_sources(recordings, cli.config.data.sources))
 
 
@@ -45,7 +45,7 @@ def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     link = cli.run and cli.run.path
     if link and link.exists() and not link.is_symlink():
         raise UserError(f"{link} exists. For a trial, --run names a link to make to its folder.")
-    # The paper pools a lone R3D-18's features. A 2D backbone needs attention to see time and place.
+    # The paper pools a lone R3D-18's features. A 2D backbone needs attention to relate its cells.
     pooling = "sum" if cli.config.model.backbone == R3D_18 else "mhsa"
     alone = [f"--model.fusion={pooling}", "--model.fusion_steps=1", "--model.mask_ratio=0"]
     if len(sources) == 1:

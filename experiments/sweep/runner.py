@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from datamodules.activity import ActivityData
 from experiments.activity import trial
 from experiments.lightning_cli import RunCLI
 from experiments.run_folder import RUN_VARIABLE, RunFolder
@@ -53,11 +54,8 @@ def planned(sweep: SweepFile, seeds: list[int] | None, extra: list[str], out: Pa
         short = _short_names(settings)
         title = re.sub(r"[^\w.,=+-]", "_", ",".join(f"{name}={value}" for name, value in short.items()))[:120]
         folder = RunFolder(out / f"{title}-{fingerprint(cli.verb, cli.identity(), settings, extra)[:6]}")
-        runs.append(
-            SweepRun(
-                short, command, folder, cli.datamodule.synthetic, getattr(cli.datamodule, "is_dad", False)
-            )
-        )
+        on_dad = isinstance(cli.datamodule, ActivityData) and cli.datamodule.corpus.is_dad
+        runs.append(SweepRun(short, command, folder, cli.datamodule.synthetic, on_dad))
     return runs
 
 

@@ -21,12 +21,7 @@ def build_backbone(
 ) -> "R3D18 | FrameBackbone":
     if architecture.backbone == R3D_18:
         return R3D18(clip, channels, weights)
-    return FrameBackbone(architecture, clip, channels, weights)
-
-
-def _stretched(clips: Tensor, frames: int) -> Tensor:
-    """A training clip may hold only some of its frames; each then stands in for its neighbours."""
-    return clips[:, torch.arange(frames, device=clips.device) * clips.shape[1] // frames]
+    return FrameBackbone(architecture, channels, weights)
 
 
 class R3D18(nn.Module):
@@ -52,11 +47,9 @@ class R3D18(nn.Module):
         self.patches = math.ceil(clip.frames / 8) * math.ceil(clip.height / 16) * math.ceil(clip.width / 16)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
-        clips = (
-            frames[_stretched(index, self.frames)]
-            .transpose(1, 2)
-            .contiguous(memory_format=torch.channels_last_3d)
-        )
+        # A training clip may hold only some of its frames; each then stands in for its neighbours.
+        index = index[:, torch.arange(self.frames) * index.shape[1] // self.frames]
+        clips = frames[index].transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
         return self.layers(clips).flatten(2).transpose(1, 2)
 
 
@@ -80,12 +73,10 @@ def _inflated(resnet: dict[str, Tensor], network: nn.Module) -> dict[str, Tensor
 class FrameBackbone(nn.Module):
     """A 2D timm network that embeds each frame on its own, once, however many clips hold it.
 
-    A token is one cell of one frame, together with how far that cell is from its mean over the clip.
+    A token is one cell of the image: its mean over the clip, and how much it changes in the clip.
     """
 
-    def __init__(
-        self, architecture: Architecture, clip: ClipShape, channels: int, weights: str | None
-    ) -> None:
+    def __init__(self, architecture: Architecture, channels: int, weights: str | None) -> None:
         super().__init__()
         name = architecture.backbone
         options = timm_options(name, weights)
@@ -103,21 +94,19 @@ class FrameBackbone(nn.Module):
             **options,
         ).to(memory_format=torch.channels_last)
         feature_channels = outline.feature_info.channels()[strides.index(architecture.backbone_stride)]
-        self.frames, self.grid, self.width = clip.frames, architecture.grid, architecture.width
-        self.patches = clip.frames * self.grid**2
-        self.appearance = CellProjection(self.grid**2, feature_channels, self.width)
-        self.motion = CellProjection(self.grid**2, feature_channels, self.width)
+        self.grid, self.width = architecture.grid, architecture.width
+        self.patches = self.grid**2
+        self.appearance = CellProjection(self.patches, feature_channels, self.width)
+        self.motion = CellProjection(self.patches, feature_channels, self.width)
         self.norm = nn.BatchNorm1d(self.width)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
         (maps,) = self.network(frames.contiguous(memory_format=torch.channels_last))
         clips = maps[index]  # (clip, time, channel, height, width)
-        change = (clips - clips.mean(dim=1, keepdim=True)).abs()
-        tokens = self.appearance(self._cells(maps))[index] + self.motion(
-            self._cells(change.flatten(0, 1)).unflatten(0, index.shape)
-        )
-        tokens = self.norm(tokens.flatten(0, 2)).view_as(tokens)
-        return _stretched(tokens, self.frames).flatten(1, 2)
+        mean = clips.mean(dim=1)
+        change = (clips - mean[:, None]).abs().mean(dim=1)
+        tokens = self.appearance(self._cells(mean)) + self.motion(self._cells(change))
+        return self.norm(tokens.flatten(0, 1)).view_as(tokens)
 
     def _cells(self, maps: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(maps, self.grid).flatten(2).transpose(1, 2)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from incabin.activity.batches import Features
@@ -90,18 +91,16 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                width, ATTENTION_HEADS, 2 * width, dropout, "gelu", batch_first=True, norm_first=True
-            )
+            Block(width, ATTENTION_HEADS, mlp_ratio=2, qkv_bias=True, proj_drop=dropout, attn_drop=dropout)
             for _ in range(ATTENTION_BLOCKS)
         )
 
     def forward(self, parts: list[Patches]) -> Patches:
         tokens, kept = _joined(parts)
         # Attending to nothing gives NaN, so a clip with no patch attends to all; its result is not kept.
-        ignored = ~kept & kept.any(dim=1, keepdim=True)
+        attended = kept | ~kept.any(dim=1, keepdim=True)
         for block in self.blocks:
-            tokens = block(tokens, src_key_padding_mask=ignored)
+            tokens = block(tokens, attn_mask=attended[:, None, None])
         return Patches(tokens, kept)
 
 

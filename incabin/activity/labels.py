@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from incabin.activity.spec import DISTRACTED
 from incabin.io.errors import UserError
-from incabin.io.names import canonical
+from incabin.io.names import canonical, caseless
 from incabin.io.tables import from_text_cell, read_rows
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,10 @@ class IntervalLabels:
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """The five cells of each row, past any title and header."""
         columns, started = list(range(5)), False
-        for line, cells in read_rows(self.path):
+        rows = list(read_rows(self.path))
+        filled = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
+        columns = filled if len(filled) == len(columns) else columns
+        for line, cells in rows:
             names = [canonical(cell) for cell in cells]
             headed = [next((i for i, name in enumerate(names) if name in known), -1) for known in _HEADINGS]
             if min(headed) >= 0:
@@ -101,7 +104,7 @@ class IntervalLabels:
 
 
 def recording_key(subject: str, recording: str) -> tuple[str, str]:
-    return subject.strip().casefold(), recording.strip().casefold()
+    return caseless(subject), caseless(recording)
 
 
 def frame_number(cell: str, path: Path, line: int) -> int:

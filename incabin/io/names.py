@@ -2,14 +2,20 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 
+def caseless(name: str) -> str:
+    """Equal for names that look alike: macOS spells accents in file names otherwise than editors do."""
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
 def canonical(name: str) -> str:
     """`Left Shoulder`, `left-shoulder` and `LEFT_SHOULDER` all give `left_shoulder`."""
-    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
+    return re.sub(r"[\s_-]+", "_", caseless(name))
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -11,8 +11,10 @@ FITTED_SPAN = 1.6
 """The shoulder belt is the webbing from the sternum's height to this many half shoulder widths below."""
 LEAST_AREA = 0.05
 """Less webbing than this, in squared half shoulder widths, is a speck and no belt."""
-NECK_EDGE, OFF_SHOULDER, UNDER_ARM = 0.27, 1.0, 1.5
+NECK_EDGE, OFF_SHOULDER = 0.27, 1.0
 """Where routes part, at the sternum's height: 0 is the sternum and 1 the shoulder point."""
+ARMPIT = 0.35
+"""A belt that heads past the shoulder and ends this far below it goes under the arm."""
 
 _LEAST_LENGTH = 0.4
 _LEAST_SLANT = 0.05
@@ -73,7 +75,7 @@ def fit_belt(belt_pixels: np.ndarray, pixel_area: float, chest: Chest, side: Sid
     # The shoulder point need not be level with the sternum in the image, so follow the line between them.
     reach = shoulder[0] - slope * shoulder[1]
     centre, inboard_edge = crossing / reach, crossing / reach - half_width / abs(reach)
-    return BeltFit(_route(centre, inboard_edge), pixels, side, float(inboard_edge))
+    return BeltFit(_route(centre, inboard_edge, top=places[:, 1].min()), pixels, side, float(inboard_edge))
 
 
 def _level_line(places: np.ndarray) -> tuple[float, float]:
@@ -82,9 +84,9 @@ def _level_line(places: np.ndarray) -> tuple[float, float]:
     return float(slope), float(crossing)
 
 
-def _route(centre: float, inboard_edge: float) -> str:
+def _route(centre: float, inboard_edge: float, top: float) -> str:
     if centre > OFF_SHOULDER:
-        return "under_arm" if centre > UNDER_ARM else "off_shoulder"
+        return "under_arm" if top > ARMPIT else "off_shoulder"
     return "neck" if inboard_edge < NECK_EDGE else "mid_shoulder"
 
 

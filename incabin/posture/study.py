@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
+from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator, model_validator
 
 from incabin.io.documents import read_yaml, validated
 from incabin.io.errors import UserError, some
+from incabin.io.names import canonical
 from incabin.posture.belt import Side
 
 Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
@@ -47,6 +48,11 @@ class Setup(_Strict):
     seat_point_mm: Vector | None = None
     head_restraint_point_mm: Vector | None = None
     vehicle_axes: VehicleAxes | None = None
+
+    @field_validator("rotation", "seat_side", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        return (int(value) if value.isdecimal() else canonical(value)) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _points_have_axes(self) -> Self:

@@ -195,7 +195,12 @@ def test_two_processes_keep_one_queue(dad, tmp_path, monkeypatch):
 
 def test_two_processes_score_as_one(run, tmp_path):
     launcher = command(
-        "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", "-m", "--", "experiments.activity"
+        "torch.distributed.run",
+        "--nproc_per_node=2",
+        "--master_addr=127.0.0.1",
+        "-m",
+        "--",
+        "experiments.activity",
     )
     subprocess.run(
         [*launcher, "test", f"--run={run}", "--out=two", "--trainer.devices=2", *QUIET], check=True

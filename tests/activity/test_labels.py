@@ -31,6 +31,7 @@ def read(tmp_path, text):
         CLEAN.replace(",", " , ").upper(),
         CLEAN.replace("normal_driving", "Normal Driving").replace("\n", "\n,,,,\n\n"),
         "Labels, March 2026\n\n" + CLEAN,
+        CLEAN.split("\n", 1)[1].replace(",rec", ",,rec"),
         CLEAN.split("\n", 1)[1],
         CLEAN.replace("val01,rec1,10", ",,10").replace("val01,rec2", ",rec2"),
         "activity,end,start,recording,driver\nreading,5,0,rec2,val01\ndrinking,19,10,rec1,val01\nN,9.0,0,rec1,val01",

@@ -139,7 +139,7 @@ def test_a_bad_recording_is_named_and_the_rest_go_on(study, tmp_path, capsys):
     [
         ({"rotaton": 90}, "recordings.0.rotaton: unknown key"),
         ({"rotation": 45}, "recordings.0.rotation"),
-        ({"rotation": 90}, "check the recording's rotation"),
+        ({"rotation": "90", "seat_side": "Right"}, "check the recording's rotation"),
         ({"seat_point_mm": [0, 0, 900]}, "needs seat_side and vehicle_axes"),
         ({"path": "elsewhere"}, "does not list"),
     ],

@@ -7,12 +7,12 @@ model:
   grid: 3
   width: 128
   fusion: mhsa
-  mask_ratio: 0.5
+  mask_ratio: 0.25
   dropout: 0
   temperature: 0.1
   queue_size: null # Both are scaled to the run's length.
   momentum: null
-  learning_rate: 2.5e-3
+  learning_rate: 1.5e-3
   classifier_rate_factor: 2
   weight_decay: 0.05
   decoupled_weight_decay: true
@@ -23,7 +23,7 @@ data:
   frame_step: 1
   frames: 4
   stride: 8 # As far apart as two decisions, so each decision embeds one new frame.
-  batch_size: 32
+  batch_size: 24
   normal_share: 0.15
   least_epoch_clips: 1600
   validate_every: 8
@@ -35,6 +35,8 @@ data:
     shift: 0.08
     jitter: 0.3
     tint: 0.2
+    grey: 0.2
+    blur_px: 0
     salt_and_pepper: 0
 trainer:
   max_epochs: 10
