@@ -98,6 +98,7 @@ class FrameBackbone(nn.Module):
         self.patches = self.grid**2
         self.appearance = CellProjection(self.patches, feature_channels, self.width)
         self.motion = CellProjection(self.patches, feature_channels, self.width)
+        nn.init.zeros_(self.motion.weight)  # So that motion counts only as far as it proves useful.
         self.norm = nn.BatchNorm1d(self.width)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
