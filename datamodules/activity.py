@@ -195,7 +195,7 @@ class ActivityData(BatchDataModule):
         ):
             return batch
         queries, keys = (
-            self.augmentation(clips, batch.mirrored, batch.seed + offset, batch.labels)
+            self.augmentation(clips, batch.mirrored, batch.seed + offset)
             for offset, clips in enumerate((batch.queries, batch.keys))
         )
         return batch._replace(queries=queries, keys=keys)

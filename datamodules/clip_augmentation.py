@@ -29,8 +29,6 @@ class ClipAugmentation:
         rotation_deg: The largest rotation.
         smallest_crop: The least share of the frame's area that a crop keeps.
         shift: The largest shift, as a share of the frame's side.
-        splice: The chance that one side of a clip comes from another clip of its class, so that who the
-            driver is stops being a clue. Not for stored features.
         jitter: The largest relative change of brightness and of contrast.
         tint: The largest relative change of each colour channel.
         grey: The chance that a colour clip turns grey.
@@ -46,14 +44,13 @@ class ClipAugmentation:
     rotation_deg: float = 10
     smallest_crop: float = 0.75
     shift: float = 0
-    splice: float = 0
     jitter: float = 0.1
     tint: float = 0
     grey: float = 0
     blur_px: float = 1
     salt_and_pepper: float = 0.005
 
-    def __call__(self, clips: Clips, mirrored: Tensor, seed: int, labels: Tensor | None = None) -> Clips:
+    def __call__(self, clips: Clips, mirrored: Tensor, seed: int) -> Clips:
         """A source's result depends on the seed alone, not on which other sources there are."""
         frames, grids = {}, {}
         for source, pool in clips.frames.items():
@@ -64,8 +61,6 @@ class ClipAugmentation:
                 videos.flatten(1, 2), grids[view], padding_mode="border", align_corners=False
             )
             videos = warped.view_as(videos)
-            if self.splice and labels is not None:
-                videos = self._spliced(videos, labels, _stream(seed, "splice", ""))
             frames[source] = self._degraded(videos, _stream(seed, "source", source)).flatten(0, 1)
         index = torch.arange(clips.positions.numel(), device=clips.positions.device).view_as(clips.positions)
         return Clips(frames, index, clips.present)
@@ -88,14 +83,6 @@ class ClipAugmentation:
         affine = _like(videos, matrices.transpose(2, 0, 1))
         affine[:, :, 0] *= torch.where(mirrored, -1, 1)[:, None]
         return F.affine_grid(affine, [count, 1, height, width], align_corners=False)
-
-    def _spliced(self, videos: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
-        count, width = len(videos), videos.shape[-1]
-        preference = _like(videos, (1 + rng.random((count, count))) - np.eye(count))
-        partners = (preference * (labels[:, None] == labels)).argmax(dim=1)
-        cuts = np.where(rng.random(count) < self.splice, rng.uniform(0.3, 0.7, count), 1)
-        theirs = _like(videos, np.linspace(0, 1, width) > cuts[:, None])
-        return videos.lerp(videos[partners], theirs[:, None, None, None])
 
     def _degraded(self, videos: Tensor, rng: np.random.Generator) -> Tensor:
         count, _, channels = videos.shape[:3]

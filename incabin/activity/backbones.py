@@ -21,7 +21,12 @@ def build_backbone(
 ) -> "R3D18 | FrameBackbone":
     if architecture.backbone == R3D_18:
         return R3D18(clip, channels, weights)
-    return FrameBackbone(architecture, channels, weights)
+    return FrameBackbone(architecture, clip, channels, weights)
+
+
+def _stretched(clips: Tensor, frames: int) -> Tensor:
+    """A training clip may hold only some of its frames; each then stands in for its neighbours."""
+    return clips[:, torch.arange(frames, device=clips.device) * clips.shape[1] // frames]
 
 
 class R3D18(nn.Module):
@@ -47,8 +52,7 @@ class R3D18(nn.Module):
         self.patches = math.ceil(clip.frames / 8) * math.ceil(clip.height / 16) * math.ceil(clip.width / 16)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
-        # A training clip may hold only some of its frames; each then stands in for its neighbours.
-        index = index[:, torch.arange(self.frames) * index.shape[1] // self.frames]
+        index = _stretched(index, self.frames)
         clips = frames[index].transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
         return self.layers(clips).flatten(2).transpose(1, 2)
 
@@ -73,10 +77,12 @@ def _inflated(resnet: dict[str, Tensor], network: nn.Module) -> dict[str, Tensor
 class FrameBackbone(nn.Module):
     """A 2D timm network that embeds each frame on its own, once, however many clips hold it.
 
-    A token is one cell of the image: its mean over the clip, and how much it changes in the clip.
+    A token is one cell of one frame, together with how far that cell is from its mean over the clip.
     """
 
-    def __init__(self, architecture: Architecture, channels: int, weights: str | None) -> None:
+    def __init__(
+        self, architecture: Architecture, clip: ClipShape, channels: int, weights: str | None
+    ) -> None:
         super().__init__()
         name = architecture.backbone
         options = timm_options(name, weights)
@@ -94,31 +100,20 @@ class FrameBackbone(nn.Module):
             **options,
         ).to(memory_format=torch.channels_last)
         feature_channels = outline.feature_info.channels()[strides.index(architecture.backbone_stride)]
-        self.grid, self.width = architecture.grid, architecture.width
-        self.patches = self.grid**2
-        self.appearance = CellProjection(self.patches, feature_channels, self.width)
-        self.motion = CellProjection(self.patches, feature_channels, self.width)
+        self.frames, self.grid, self.width = clip.frames, architecture.grid, architecture.width
+        self.patches = clip.frames * self.grid**2
+        self.appearance = nn.Linear(feature_channels, self.width)
+        self.motion = nn.Linear(feature_channels, self.width, bias=False)
         nn.init.zeros_(self.motion.weight)  # So that motion counts only as far as it proves useful.
         self.norm = nn.BatchNorm1d(self.width)
 
     def forward(self, frames: Tensor, index: Tensor) -> Tensor:
         (maps,) = self.network(frames.contiguous(memory_format=torch.channels_last))
         clips = maps[index]  # (clip, time, channel, height, width)
-        mean = clips.mean(dim=1)
-        change = (clips - mean[:, None]).abs().mean(dim=1)
-        tokens = self.appearance(self._cells(mean)) + self.motion(self._cells(change))
-        return self.norm(tokens.flatten(0, 1)).view_as(tokens)
+        change = (clips - clips.mean(dim=1, keepdim=True)).abs().flatten(0, 1)
+        motion = self.motion(self._cells(change)).unflatten(0, index.shape)
+        tokens = self.appearance(self._cells(maps))[index] + motion
+        return _stretched(self.norm(tokens.flatten(0, 2)).view_as(tokens), self.frames).flatten(1, 2)
 
     def _cells(self, maps: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(maps, self.grid).flatten(2).transpose(1, 2)
-
-
-class CellProjection(nn.Module):
-    """A linear map for each cell. Cabin cameras are fixed, so a feature's meaning depends on its place."""
-
-    def __init__(self, cells: int, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(cells, inputs, outputs) / math.sqrt(3 * inputs))
-
-    def forward(self, cells: Tensor) -> Tensor:
-        return torch.einsum("...ci,cio->...co", cells, self.weight)

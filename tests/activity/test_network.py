@@ -36,7 +36,7 @@ def random_clips(spec, index):
 @EVERY_FUSION
 def test_each_fusion_uses_just_the_sources_that_are_present(fusion, steps):
     model = ActivityModel(activity_spec(fusion=fusion, fusion_steps=steps, mask_ratio=0.5)).eval()
-    tokens = torch.randn(1, 3, 4, 32).repeat(len(SUBSETS), 1, 1, 1)
+    tokens = torch.randn(1, 3, 16, 32).repeat(len(SUBSETS), 1, 1, 1)
     with torch.no_grad():
         expected = model(Features(tokens, SUBSETS))
         with_garbage = model(Features(tokens.masked_fill(~SUBSETS[..., None, None], torch.nan), SUBSETS))
@@ -49,7 +49,7 @@ def test_each_fusion_uses_just_the_sources_that_are_present(fusion, steps):
 @EVERY_FUSION
 def test_each_fusion_trains_all_its_parameters_with_masks_and_missing_views(fusion, steps):
     model = ActivityModel(activity_spec(fusion=fusion, fusion_steps=steps, mask_ratio=0.9))
-    tokens = torch.randn(len(SUBSETS), 3, 4, 32, requires_grad=True)
+    tokens = torch.randn(len(SUBSETS), 3, 16, 32, requires_grad=True)
     fused, embeddings = model.encoder(Features(tokens, SUBSETS))
     (embeddings * torch.randn_like(embeddings))[fused.valid].sum().backward()
     assert all(

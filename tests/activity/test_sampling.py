@@ -82,14 +82,6 @@ def test_a_source_is_augmented_alike_with_and_without_the_others():
     assert torch.equal(alone, together)
 
 
-def test_a_splice_joins_only_clips_of_one_class():
-    frames = torch.arange(4).view(4, 1, 1, 1).expand(4, 1, 8, 10)
-    clips = Clips({"side": frames}, torch.arange(4)[:, None], torch.ones(4, 1, dtype=bool))
-    splice = ClipAugmentation(probability=0, splice=1)
-    result = splice(clips, torch.zeros(4, dtype=bool), 0, labels=torch.tensor([5, 6, 5, 7])).frames["side"]
-    assert result[:, 0, 0, [0, -1]].round().tolist() == [[0, 2], [1, 1], [2, 0], [3, 3]]
-
-
 def test_only_the_chosen_clips_are_mirrored():
     clips = clips_of("side")
     result = ClipAugmentation(probability=0)(clips, torch.tensor([True, False, False, False]), seed=0).frames[

@@ -7,12 +7,12 @@ model:
   grid: 3
   width: 128
   fusion: mhsa
-  mask_ratio: 0.25
+  mask_ratio: 0.5
   dropout: 0
   temperature: 0.1
   queue_size: null # Both are scaled to the run's length.
   momentum: null
-  learning_rate: 2.5e-3
+  learning_rate: 1.2e-3
   classifier_rate_factor: 2
   weight_decay: 0.05
   decoupled_weight_decay: true
@@ -21,23 +21,21 @@ model:
 data:
   size: [80, 112]
   frame_step: 1
-  frames: 8
-  stride: 4 # It divides the 8 frames between decisions, so each decision embeds only two new frames.
+  frames: 4
+  stride: 8 # As far apart as two decisions, so each decision embeds one new frame.
   batch_size: 24
   normal_share: 0.15
-  least_epoch_clips: 5000
+  least_epoch_clips: 4800
   validate_every: 4
   augmentation:
     probability: 0.8
-    shortest_stride: 2
+    shortest_stride: 4
     frames: 2
     smallest_crop: 0.6
     shift: 0.08
-    splice: 0.5
     jitter: 0.3
     tint: 0.2
     grey: 0.2
-    blur_px: 0
     salt_and_pepper: 0
 trainer:
-  max_epochs: 4
+  max_epochs: 3
