@@ -19,17 +19,17 @@ model:
   restart_epochs: null
   warmup_share: 0.05
 data:
-  size: [80, 112]
+  size: [96, 128]
   frame_step: 1
-  frames: 4
-  stride: 8 # As far apart as two decisions, so each decision embeds one new frame.
+  frames: 8
+  stride: 4 # It divides the 8 frames between decisions, so each decision embeds only two new frames.
   batch_size: 24
   normal_share: 0.15
-  least_epoch_clips: 4800
+  least_epoch_clips: 3600
   validate_every: 4
   augmentation:
     probability: 0.8
-    shortest_stride: 4
+    shortest_stride: 2
     frames: 2
     smallest_crop: 0.6
     shift: 0.08
