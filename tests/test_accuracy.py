@@ -1,4 +1,4 @@
-"""`make verify`: the accuracy that the docs state, with the default presets."""
+"""`make verify`: the accuracy targets, with the default presets."""
 
 import subprocess
 import tarfile
