@@ -1,8 +1,8 @@
+import importlib
 import tempfile
 from pathlib import Path
 
-from benchmarks import loading, memory
-
+# Memory comes first, and torch is imported only after it: a child process starts with its parent's peak.
 with tempfile.TemporaryDirectory() as scratch:
-    for benchmark in (loading, memory):
-        print(benchmark.measure(Path(scratch) / benchmark.__name__))
+    for name in ("memory", "loading"):
+        print(importlib.import_module(f"benchmarks.{name}").measure(Path(scratch) / name))
