@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Their own requirements need a compiler, or replace headless OpenCV.
+OPENMMLAB := mmengine==0.10.7 mmcv-lite==2.1.0 mmdet==3.3.0 mmpose==1.3.2
 
 .PHONY: setup demo test lint verify bench
 
@@ -13,6 +15,7 @@ setup: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --no-deps $(OPENMMLAB)
 	touch $@
 
 demo: setup

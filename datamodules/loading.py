@@ -55,7 +55,12 @@ class BatchDataModule(LightningDataModule):
             batches,
             batch_size=None,
             sampler=sampler,
+            collate_fn=_as_made,
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=device.type == "cuda",
         )
+
+
+def _as_made(batch: Any) -> Any:
+    return batch

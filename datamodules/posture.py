@@ -1,7 +1,7 @@
 """Images with COCO labels, for training and evaluating a posture model."""
 
 import logging
-import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,19 @@ import numpy as np
 from jsonargparse.typing import NonNegativeInt, OpenUnitInterval, PositiveInt
 from torch.utils.data import DataLoader
 
+from datamodules.image_augmentation import ImageAugmentation
+from datamodules.labelled_batches import EvaluationImages, TrainingImages
 from datamodules.loading import BatchDataModule
-from datamodules.occupant_batches import ImageAugmentation, OccupantImages
 from incabin.io.errors import UserError, some
-from incabin.io.files import fingerprint
+from incabin.io.files import checksum
 from incabin.io.parallel import parallel_map
 from incabin.io.provenance import is_synthetic
-from incabin.posture.annotations import LabelledImage, read_annotations
-from incabin.posture.letterbox import input_size
-from incabin.posture.network import Inputs
+from incabin.posture.annotations import read_annotations
+from incabin.posture.base_model import Inputs
+from incabin.posture.keypoint_model import KeypointModel
+from incabin.posture.labels import LabelledImage
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED
-from incabin.posture.splits import hold_out
+from incabin.posture.splits import TEST, hold_out, split_of
 from incabin.posture.study import Study
 
 log = logging.getLogger(__name__)
@@ -29,11 +31,10 @@ class PostureData(BatchDataModule):
     """Upright images with COCO labels of the occupant's keypoints, the belt, or both.
 
     Args:
-        annotations: The training labels. Image paths are relative to this file.
-        test_annotations: The labels for `test`, and the images for `predict`.
+        annotations: The labels: a JSON file, or a folder of them. Image paths are relative to the file.
+        test_annotations: For `test` and `predict`. By default, the test frames that `select` chose.
         study: Says who is in each recording, so that validation holds out whole people.
-        validation_share: The share of the people to hold out; with fewer than three, of the images.
-        input_pixels: The network's input has about this many, in the proportions of the images.
+        validation_share: The share of the people to hold out; with only one, of the images.
         batch_size: Images a step, over all processes together.
         least_epoch_images: An epoch is one pass over the images, or this many if that is more.
         workers: Loading processes. By default, what suits the device.
@@ -47,85 +48,97 @@ class PostureData(BatchDataModule):
         test_annotations: Path | None = None,
         study: Path | None = None,
         validation_share: OpenUnitInterval = 0.2,
-        input_pixels: PositiveInt = 448 * 256,
         augmentation: ImageAugmentation = ImageAugmentation(),
         batch_size: PositiveInt = 8,
         least_epoch_images: NonNegativeInt = 0,
         workers: NonNegativeInt | None = None,
     ) -> None:
         super().__init__(batch_size, workers)
-        self.annotations, self.test_annotations, self.study = annotations, test_annotations, study
-        self.validation_share, self.input_pixels = validation_share, input_pixels
-        self.augmentation, self.least_epoch_images = augmentation, least_epoch_images
+        self.annotations, self.test_annotations = annotations, test_annotations
+        self.study = Study(study) if study else None
+        self.validation_share, self.augmentation = validation_share, augmentation
+        self.least_epoch_images = least_epoch_images
         self.synthetic = annotations is not None and is_synthetic(annotations)
 
     def setup(self, stage: str) -> None:
         if stage in ("fit", "validate"):
-            training, evaluated = self._training_and_validation()
-        elif self.test_annotations is None:
-            raise UserError(
-                f"{stage} needs images that the model was not trained on. Pass --data.test_annotations JSON."
-            )
+            self.training, self.evaluated = self._training_and_validation()
         else:
-            evaluated = read_annotations(self.test_annotations)
-            self.synthetic = is_synthetic(self.test_annotations)
-            if stage == "test":
-                self._warn_of_training_images(evaluated)
-        if stage == "fit":
-            self.inputs = self._describe(training)
-            self.training = OccupantImages(training, self.inputs.size, self.augmentation)
-        else:
-            self.inputs = self.model.spec.inputs
-            self.synthetic |= self.inputs.synthetic
-        self.evaluation = OccupantImages(evaluated, self.inputs.size)
+            self.evaluated = self._test_images(stage)
+        self.inputs = self._describe(self.training) if stage == "fit" else self.model.spec.inputs
+        self.synthetic = self.inputs.synthetic or is_synthetic(self.evaluated[0].path)
+        if stage == "test":
+            trained = set(self.inputs.training_images)
+            if known := [image.path.name for image in self.evaluated if checksum(image.path) in trained]:
+                log.warning(
+                    "The model was trained on the test images %s. The scores will flatter it.", some(known)
+                )
+
+    def _test_images(self, stage: str) -> list[LabelledImage]:
+        if self.test_annotations is not None:
+            return read_annotations(self.test_annotations)
+        labelled = read_annotations(self.annotations) if self.annotations else []
+        if images := [image for image in labelled if split_of(image) == TEST]:
+            return images
+        raise UserError(
+            f"{stage} needs images that the model was not trained on. Pass --data.test_annotations JSON."
+        )
 
     def _training_and_validation(self) -> tuple[list[LabelledImage], list[LabelledImage]]:
         if self.annotations is None:
             raise UserError("No training labels are named. Pass --data.annotations JSON.")
-        images = read_annotations(self.annotations)
-        if self.test_annotations is not None:
-            tested = {image.path.resolve() for image in read_annotations(self.test_annotations)}
-            images = [image for image in images if image.path.resolve() not in tested]
+        tested = (
+            {image.path.resolve() for image in read_annotations(self.test_annotations)}
+            if self.test_annotations
+            else ()
+        )
+        images = [
+            image
+            for image in read_annotations(self.annotations)
+            if image.path.resolve() not in tested and split_of(image) != TEST
+        ]
         if len(images) < 2:
             raise UserError(
                 f"{self.annotations} has {len(images)} images that are not test images. "
                 "Label at least two, one to train on and one to validate."
             )
-        return hold_out(images, self.validation_share, Study(self.study) if self.study else None)
-
-    def _warn_of_training_images(self, tested: list[LabelledImage]) -> None:
-        trained = set(self.model.spec.inputs.training_images)
-        if known := [image.path.name for image in tested if _image_key(image) in trained]:
-            log.warning(
-                "The model was trained on the test images %s. The scores will flatter it.", some(known)
-            )
+        return hold_out(images, self.validation_share, self.study)
 
     def _describe(self, training: list[LabelledImage]) -> Inputs:
-        labelled = np.any([image.keypoints[:, 2] > 0 for image in training], axis=0)
+        labelled = np.zeros(len(KEYPOINTS), bool)
+        for person in (person for image in training for person in image.people):
+            labelled |= person.keypoints[:, 2] > 0
         if self.augmentation.flip:
             labelled |= labelled[MIRRORED]
-        sizes = [image.size or image.read().shape[:2] for image in training]
+        # Reading each image now names a damaged one before any training is spent.
+        sizes = parallel_map(lambda image: image.read().shape[:2], training, "Checking images")
+        height, width = np.median(sizes, axis=0).astype(int).tolist()
         return Inputs(
-            size=input_size(tuple(np.median(sizes, axis=0)), self.input_pixels),
+            image_size=(height, width),
             keypoints=tuple(name for name, known in zip(KEYPOINTS, labelled, strict=True) if known),
             belt=any(image.belts for image in training),
             empty_seats=any(image.occupied is False for image in training),
-            synthetic=self.synthetic,
-            training_images=tuple(parallel_map(_image_key, training, "Checking images")),
+            synthetic=self.synthetic or is_synthetic(training[0].path),
+            training_images=tuple(checksum(image.path) for image in training),
         )
 
     def train_dataloader(self) -> DataLoader[Any]:
-        count = len(self.training.labels)
+        labels = self.training
+        if isinstance(self.model, KeypointModel):
+            labels = [
+                replace(image, people=(person,))
+                for image in labels
+                for person in image.people
+                if person.posed
+            ]
         return self.training_loader(
-            self.training, np.zeros(count, int), np.ones(1), max(count, self.least_epoch_images)
+            TrainingImages(labels, self.model.spec.window, self.augmentation),
+            np.zeros(len(labels), int),
+            np.ones(1),
+            max(len(labels), self.least_epoch_images),
         )
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self.evaluation_loader(self.evaluation, len(self.evaluation.labels))
+        return self.evaluation_loader(EvaluationImages(self.evaluated), len(self.evaluated))
 
     test_dataloader = predict_dataloader = val_dataloader
-
-
-def _image_key(image: LabelledImage) -> str:
-    """By content, so that it holds wherever the image is copied to."""
-    return fingerprint(zlib.crc32(image.read().data), image.size)

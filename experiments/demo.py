@@ -11,10 +11,13 @@ from experiments.posture.pipeline import PIPELINE as POSTURE
 from experiments.run_folder import RUNS, RunFolder
 from experiments.verbs import guarded
 from incabin.io.documents import read_metrics
+from incabin.posture.analysis import Analyser
 from incabin.posture.annotations import read_annotations
-from incabin.posture.measurements import MEASUREMENTS
+from incabin.posture.columns import TITLES, unit_of
 from incabin.posture.observers import ModelObserver
-from incabin.posture.report import TITLES, summarise
+from incabin.posture.recordings import drives_in
+from incabin.posture.report import Shown
+from incabin.posture.results import Results
 from incabin.posture.study import Study
 from incabin.posture.study_analysis import analyze_study
 from incabin.reports.pages import write_page
@@ -28,9 +31,10 @@ def demo(folder: Path = RUNS / "demo") -> None:
 
     data = posture_demo_data()
     drives = sorted({image.path.parents[1] for image in read_annotations(data / "test.json")})
-    analyses, _ = analyze_study(
-        drives, ModelObserver(posture.path), Study(data / "study.yaml"), folder / "study"
-    )
+    # Simulated people have no faces to hide.
+    analyser = Analyser(ModelObserver.of_runs([posture.path]), show_faces=True)
+    analyze_study(drives_in(drives, Study(data / "study.yaml")), analyser, folder / "study")
+    results = Results.all_in(folder / "study")
     checked = Checked.of(folder / "study", drives)
     write_page(
         folder / "index.html",
@@ -40,10 +44,12 @@ def demo(folder: Path = RUNS / "demo") -> None:
         activity=read_metrics(activity.path),
         figures={path.stem: path.read_bytes() for path in (activity.path / "figures").glob("*.png")},
         posture=read_metrics(posture.path),
-        overlays=[overlay for analysis in analyses for overlay in analysis.overlays[::2]],
-        histograms=summarise(analyses).histograms,
+        pictures=[
+            Shown(picture, results[0]) for picture in results[0].about.gallery if picture.value is None
+        ],
         errors={
-            TITLES[name]: (checked.coverage(name), checked.errors_mm(name).median()) for name in MEASUREMENTS
+            title: (checked.coverage(name), checked.errors(name).median(), unit_of(name))
+            for name, title in TITLES.items()
         },
         belt_state_agreement=checked.belt_state_agreement(),
     )

@@ -1,10 +1,11 @@
 """LightningCLI with presets and run folders. It parses and builds; `training` runs what it has built."""
 
+import argparse
 import logging
 import os
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,9 @@ from lightning import Callback, LightningDataModule, LightningModule
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from experiments.run_folder import RUN_VARIABLE, RunFolder
+from incabin.io.documents import read_json, read_yaml
 from incabin.io.errors import UserError
-from incabin.runtime.saved_model import SavedModel
+from incabin.runtime.saved_model import SPEC_FILE, SavedModel, read_spec
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +47,9 @@ _OF_THE_MACHINE = (
 class Pipeline:
     """What differs between the commands of the two pipelines."""
 
-    model: type[SavedModel]
-    module: type[LightningModule]
+    name: str
+    modules: Mapping[type[SavedModel], type[LightningModule]]
+    """What trains each kind of model. The first is the default, and the setting `task` chooses another."""
     data: type[LightningDataModule]
     presets: Path
     data_keys: tuple[str, ...]
@@ -62,11 +65,13 @@ class RunCLI(LightningCLI):
 
     def __init__(self, pipeline: Pipeline, verb: str, arguments: Sequence[str]) -> None:
         self.pipeline, self.verb = pipeline, verb
-        self.program = f"python -m experiments.{pipeline.model.task} {verb}"
+        self.program = f"python -m experiments.{pipeline.name} {verb}"
+        self.tasks = {model.task: module for model, module in pipeline.modules.items()}
+        self.task = self._task_of(arguments)
         _quieten_lightning()
         try:
             super().__init__(
-                pipeline.module,
+                self.tasks[self.task],
                 pipeline.data,
                 args=[re.sub(r"^(--[\w.]+)=None$", r"\1=null", word) for word in arguments],  # W&B's spelling
                 run=False,
@@ -80,7 +85,28 @@ class RunCLI(LightningCLI):
         except ArgumentError as error:
             raise UserError(f"{error}\n`{self.program} --help` lists the settings.") from error
 
+    def _task_of(self, arguments: Sequence[str]) -> str:
+        """The task decides which `--model.*` settings exist, so it is read before the parser is built."""
+        early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        early.add_argument("--run", nargs="?", type=Path, default=os.environ.get(RUN_VARIABLE))
+        early.add_argument("--config", "-c", nargs="?", type=Path, action="append", default=[])
+        early.add_argument("--preset", nargs="?")
+        given, _ = early.parse_known_args(arguments)
+        files = [self.pipeline.presets / f"{given.preset}.yaml", *filter(None, given.config)]
+        if given.run:
+            files = [given.run / SPEC_FILE, RunFolder(given.run).config, *files]
+        documents = [
+            read_json(file) if file.name == SPEC_FILE else read_yaml(file)
+            for file in files
+            if len(self.tasks) > 1 and os.path.isfile(file)  # noqa: PTH113 - a long inline config is no error.
+        ]
+        named = [document.get("task") for document in documents if isinstance(document, dict)]
+        return next((task for task in reversed(named) if str(task) in self.tasks), next(iter(self.tasks)))  # type: ignore[return-value]
+
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument(
+            "--task", choices=[self.task], default=self.task, help="The preset or the config file sets it."
+        )
         presets = sorted(path.stem for path in self.pipeline.presets.glob("*.yaml"))
         parser.add_argument(
             "--preset", choices=presets, help="By default fast, or demo when no data is named."
@@ -135,7 +161,7 @@ class RunCLI(LightningCLI):
         if self.verb == "fit":
             run.require_trainable()
             return ["--config", str(run.config)]
-        self.pipeline.model.read_spec(run.path)
+        read_spec(run.path, list(self.pipeline.modules))
         if not run.config.is_file():
             return []
         if not run.finished:

@@ -26,6 +26,7 @@ from incabin.io.documents import write_metrics
 from incabin.io.errors import UserError, some
 from incabin.io.files import exclusive, write_text
 from incabin.runtime.machine import best_device, training_precision
+from incabin.runtime.saved_model import load_model
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def _fit(cli: RunCLI) -> None:
         raise UserError(
             "Under torchrun or SLURM the processes must share one run folder. Name it with --run."
         )
-    run = cli.run or RunFolder.new(cli.pipeline.model.task)
+    run = cli.run or RunFolder.new(cli.pipeline.name)
     try:
         with _writing_to(run.path):
             if _is_first_process():
@@ -110,7 +111,7 @@ def _require_same_settings(cli: RunCLI, run: RunFolder) -> None:
 def _evaluate(cli: RunCLI) -> None:
     assert cli.run is not None
     out = cli.config.out or cli.run.path
-    cli.model.model = cli.pipeline.model.load(cli.run.path)
+    cli.model.model = load_model(cli.run.path, list(cli.pipeline.modules))
     with _writing_to(out):
         trainer = _trainer(cli, cli.run, out, [])
         if cli.verb == "predict":

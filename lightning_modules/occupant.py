@@ -3,26 +3,28 @@
 import torch
 import torch.nn.functional as F
 from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
-from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from incabin.io.errors import UserError
-from incabin.posture.batches import OccupantBatch
+from incabin.posture.batches import TrainingBatch
 from incabin.posture.losses import belt_loss, keypoint_loss, weighted_mean
-from incabin.posture.network import SIGMA_CELLS, STRIDE, OccupantModel, OccupantSpec, Outputs
-from incabin.posture.skeleton import LOSS_WEIGHTS
+from incabin.posture.occupant_model import SIGMA_CELLS, STRIDE, OccupantModel, OccupantSpec
+from incabin.posture.skeleton import KEYPOINTS, SAFETY
+from incabin.posture.window import input_size
+from lightning_modules.posture import PostureModule, two_rate_adamw
 from lightning_modules.schedules import with_cosine
 
 
-class Occupant(LightningModule):
+class Occupant(PostureModule):
     """One network for the belt mask, 18 keypoints, and whether anyone is there.
 
     Args:
         encoder: A timm network.
         weights: `imagenet`, a timm name, a file, or null for random weights.
-        decoder_width: The channels of the feature pyramid; a multiple of 32.
+        decoder_width: The channels of the decoder.
+        input_pixels: The network's input has about this many, in the proportions of the images.
         keypoint_weight: Of the keypoint loss, against the belt's.
+        safety_emphasis: Eyes, shoulders and sternum count this many times more than in Table 7.
         learning_rate: Of the encoder.
         decoder_rate_factor: The decoder learns this many times faster.
         weight_decay: AdamW's.
@@ -30,37 +32,35 @@ class Occupant(LightningModule):
     """
 
     model: OccupantModel
-    loss_weights: Tensor
+    emphasis: Tensor
 
     def __init__(
         self,
-        encoder: str = "resnet18",
+        encoder: str = "mobilenetv3_large_100",
         weights: str | None = "imagenet",
         decoder_width: PositiveInt = 64,
-        keypoint_weight: NonNegativeFloat = 0.5,
+        input_pixels: PositiveInt = 320 * 192,
+        keypoint_weight: NonNegativeFloat = 1,
+        safety_emphasis: PositiveFloat = 4,
         learning_rate: PositiveFloat = 1e-3,
         decoder_rate_factor: PositiveFloat = 5,
         weight_decay: NonNegativeFloat = 0.01,
         warmup_share: ClosedUnitInterval = 0.05,
     ) -> None:
         super().__init__()
-        if decoder_width % 32:
-            raise UserError("--model.decoder_width must be a multiple of 32.")
         self.encoder, self.weights, self.decoder_width = encoder, weights, decoder_width
-        self.keypoint_weight, self.weight_decay, self.warmup_share = (
-            keypoint_weight,
-            weight_decay,
-            warmup_share,
-        )
-        self.learning_rate, self.decoder_rate_factor = learning_rate, decoder_rate_factor
-        self.register_buffer("loss_weights", torch.tensor(LOSS_WEIGHTS).float(), persistent=False)
+        self.input_pixels, self.keypoint_weight = input_pixels, keypoint_weight
+        self.rates, self.warmup_share = (learning_rate, decoder_rate_factor, weight_decay), warmup_share
+        emphasis = torch.ones(len(KEYPOINTS)).index_fill(0, torch.tensor(SAFETY), safety_emphasis)
+        self.register_buffer("emphasis", emphasis, persistent=False)
 
     def setup(self, stage: str) -> None:
         if stage == "fit":
-            inputs = self.trainer.datamodule.inputs  # type: ignore[attr-defined]
-            self.model = OccupantModel(OccupantSpec(self.encoder, self.decoder_width, inputs), self.weights)
+            size = input_size(self.data.inputs.image_size, self.input_pixels)
+            spec = OccupantSpec(self.encoder, self.decoder_width, size, self.data.inputs)
+            self.model = OccupantModel(spec, self.weights)
 
-    def training_step(self, batch: OccupantBatch, batch_idx: int) -> Tensor:
+    def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
         outputs = self.model(batch.images)
         belt = belt_loss(outputs.belt, batch.belts, batch.belt_labelled)
         cells = (batch.keypoints + 0.5) / STRIDE - 0.5
@@ -68,7 +68,7 @@ class Occupant(LightningModule):
         empty = (batch.occupancy_labelled & ~batch.occupied)[:, None]
         cells = cells.masked_fill(empty[..., None], -2)
         keypoints = keypoint_loss(
-            outputs.heatmaps, cells, (batch.keypoint_labelled | empty) * self.loss_weights, SIGMA_CELLS
+            outputs.heatmaps, cells, (batch.keypoint_weights + empty) * self.emphasis, SIGMA_CELLS
         )
         entropy = F.binary_cross_entropy_with_logits(
             outputs.occupied, batch.occupied.float(), reduction="none"
@@ -79,22 +79,7 @@ class Occupant(LightningModule):
         )
         return belt + self.keypoint_weight * keypoints + occupancy
 
-    def validation_step(self, batch: OccupantBatch, batch_idx: int) -> Outputs:  # type: ignore[override]
-        return self.model(batch.images)
-
-    test_step = predict_step = validation_step  # type: ignore[assignment]
-
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        parameters = dict(self.model.network.named_parameters())
-        encoder = [parameters.pop(name) for name in list(parameters) if name.startswith("encoder.")]
-        optimizer = torch.optim.AdamW(
-            [
-                {"params": encoder},
-                {"params": list(parameters.values()), "lr": self.learning_rate * self.decoder_rate_factor},
-            ],
-            lr=float(self.learning_rate),  # The parser's own number types do not load safely.
-            weight_decay=float(self.weight_decay),
-            fused=True,
-        )
+        optimizer = two_rate_adamw(self.model.encoder, self.model, *self.rates)
         steps = int(self.trainer.estimated_stepping_batches)
         return with_cosine(optimizer, steps, warmup=round(self.warmup_share * steps))

@@ -2,9 +2,11 @@
 
 import json
 import sys
+from pathlib import Path
 
 import av
 import numpy as np
+import pandas as pd
 
 from experiments.activity.__main__ import main as activity_main
 from experiments.posture.__main__ import main as posture_main
@@ -38,6 +40,11 @@ def command(module, *arguments):
 
 def metrics(folder):
     return json.loads((folder / "metrics.json").read_text())
+
+
+def loss_fell(run, name, to):
+    losses = pd.read_csv(next(run.glob("logs/fit/*/metrics.csv")))[name].dropna()
+    return losses[-5:].mean() < to * losses[:5].mean()
 
 
 def write_frames(folder, numbers, *, shape=(12, 16), dtype=np.uint8, scale=1, suffix="png"):
@@ -74,3 +81,30 @@ def write_video(path, greys, *, rate=30, options=None, dropped=()):
             if number not in dropped:
                 container.mux(stream.encode(frame))
         container.mux(stream.encode())
+
+
+def overfit_hrnet(real, network, steps):
+    """The keypoint AP on four of COCO's people, after training on them alone."""
+    folder = real / "coco_people"
+    labels = json.loads((folder / "person_keypoints.json").read_text())
+    clearest = sorted(labels["annotations"], key=lambda person: -person["num_keypoints"])
+    people = list({person["image_id"]: person for person in clearest[:12]}.values())[:5]
+    images = {
+        image["id"]: image | {"file_name": str(folder / "images" / image["file_name"])}
+        for image in labels["images"]
+    }
+    for name, chosen in (("five.json", people), ("trained.json", [*people[:2], *people[3:]])):
+        part = {"annotations": chosen, "images": [images[person["image_id"]] for person in chosen]}
+        Path(name).write_text(json.dumps(labels | part))
+    model = [
+        f"--model.network={network}",
+        "--model.weights=null",
+        "--model.size=[128,96]",
+        "--model.flip_test=false",
+    ]
+    still = ["--data.augmentation", '{"flip": false, "rotation_deg": 0, "zoom": 0, "half_body": 0}']
+    length = ["--data.batch_size=4", f"--data.least_epoch_images={4 * steps}", "--trainer.max_epochs=1"]
+    settings = ["--preset=paper-keypoints", *model, *still, *length, "--model.detector.network=none", *QUIET]
+    assert posture("fit", "--data.annotations=five.json", *settings, "--run=run") == 0
+    assert posture("test", "--run=run", "--data.test_annotations=trained.json", *QUIET) == 0
+    return metrics(Path("run"))["keypoint_ap"]

@@ -13,8 +13,8 @@ from incabin.activity.scoring import HEADLINE
 from lightning_modules.activity import SuMoCo
 
 PIPELINE = Pipeline(
-    model=ActivityModel,
-    module=SuMoCo,
+    name="activity",
+    modules={ActivityModel: SuMoCo},
     data=ActivityData,
     presets=Path(__file__).with_name("presets"),
     data_keys=("data.root", "data.labels"),

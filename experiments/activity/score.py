@@ -25,7 +25,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.io.errors import UserError
     from incabin.io.files import exclusive
     from incabin.io.provenance import is_synthetic
-    from incabin.runtime.saved_model import SPEC_FILE
+    from incabin.runtime.saved_model import SPEC_FILE, read_spec
 
     labels = IntervalLabels(options.labels, options.normal_class)
     answers = Predictions(options.predictions, options.normal_class).against(labels)
@@ -36,7 +36,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
         )
     run = options.predictions.parent
     synthetic = is_synthetic(options.labels) or (
-        (run / SPEC_FILE).is_file() and ActivityModel.read_spec(run).inputs.synthetic
+        (run / SPEC_FILE).is_file() and read_spec(run, [ActivityModel])[1].inputs.synthetic
     )
     with exclusive(options.out):
         write_metrics(options.out, scores | bootstrap_intervals(answers), synthetic=synthetic)

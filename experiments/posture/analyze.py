@@ -1,38 +1,42 @@
-"""`analyze`: recordings in, a `frames.csv` for each and one page out."""
+"""`analyze`: recordings in, a `frames.csv` for each and the report out."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.posture import options as shared
+
 
 def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
-    parser.add_argument(
-        "recordings",
-        nargs="+",
-        type=Path,
-        metavar="RECORDING",
-        help=".bag, .db3, RGB-D folder, video, or a folder of them",
-    )
+    shared.add_recordings(parser)
     seen_by = parser.add_mutually_exclusive_group(required=True)
-    seen_by.add_argument("--model", type=Path, metavar="RUN", help="the folder of a trained model")
-    seen_by.add_argument("--annotations", type=Path, metavar="JSON", help="measure from COCO labels instead")
-    parser.add_argument(
-        "--study", type=Path, metavar="YAML", help="participants, camera rotations and seat points"
+    seen_by.add_argument(
+        "--annotations", type=Path, metavar="JSON", help="measure from COCO labels, with no model"
     )
+    shared.add_models(parser, seen_by)
     parser.add_argument("--out", type=Path, metavar="DIR", required=True)
-    parser.add_argument("--show_faces", action="store_true", help="do not blur the page's pictures")
+    parser.add_argument(
+        "--method", choices=("surface", "paper"), default="surface", help="paper: its own, to compare"
+    )
+    parser.add_argument("--video", action="store_true", help="write overlay.mp4 for each recording")
+    parser.add_argument(
+        "--ply", type=int, nargs="+", default=[], metavar="FRAME", help="write these frames' point clouds"
+    )
+    shared.add_show_faces(parser)
     options = parser.parse_args(arguments)
 
-    # Imported only now, so that a mistake in the arguments is answered at once.
-    from incabin.posture.observers import LabelObserver, ModelObserver
-    from incabin.posture.study import Study
+    from incabin.posture.analysis import Analyser
+    from incabin.posture.observers import LabelObserver, ModelObserver, Observer
     from incabin.posture.study_analysis import analyze_study
 
-    study = Study(options.study) if options.study else None
-    observer = ModelObserver(options.model) if options.model else LabelObserver(options.annotations)
-    analyses, failures = analyze_study(
-        options.recordings, observer, study, options.out, show_faces=options.show_faces
+    drives = shared.drives(options)
+    observer: Observer = (
+        ModelObserver.of_runs(options.model, shared.detector(options))
+        if options.model
+        else LabelObserver(options.annotations)
     )
-    if analyses:
-        print(f"The page is {options.out / 'index.html'}")
+    analyser = Analyser(observer, options.method, options.show_faces, options.video)
+    page, failures = analyze_study(drives, analyser, options.out, options.ply)
+    if page:
+        print(f"The page is {page}")
     return 1 if failures else 0

@@ -6,8 +6,12 @@ from callbacks.posture_scores import PostureScores
 from datamodules.posture import PostureData
 from experiments.demo_data import posture_demo_data
 from experiments.lightning_cli import Pipeline
-from incabin.posture.network import OccupantModel
+from incabin.posture.belt_model import BeltModel
+from incabin.posture.keypoint_model import KeypointModel
+from incabin.posture.occupant_model import OccupantModel
 from incabin.posture.scoring import HEADLINE
+from lightning_modules.belt import Belt
+from lightning_modules.keypoints import Keypoints
 from lightning_modules.occupant import Occupant
 
 
@@ -17,8 +21,8 @@ def _demo_labels() -> dict[str, Path]:
 
 
 PIPELINE = Pipeline(
-    model=OccupantModel,
-    module=Occupant,
+    name="posture",
+    modules={OccupantModel: Occupant, BeltModel: Belt, KeypointModel: Keypoints},
     data=PostureData,
     presets=Path(__file__).with_name("presets"),
     data_keys=("data.annotations", "data.test_annotations", "data.study"),

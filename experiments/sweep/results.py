@@ -9,8 +9,7 @@ from experiments.sweep.runner import SweepRun
 from experiments.sweep.sweep_file import SweepFile
 from incabin.activity import paper
 from incabin.activity.figures import mask_ratio_curves
-from incabin.io.files import write_text
-from incabin.io.tables import as_text_cell
+from incabin.io.tables import write_table
 from incabin.reports.pages import write_page
 
 TITLES = {
@@ -37,10 +36,7 @@ def write_results(out: Path, sweep: SweepFile, runs: list[SweepRun]) -> None:
         | {"synthetic": run.synthetic}
         for run in runs
     )
-    write_text(
-        out / "results.csv",
-        table.map(lambda cell: as_text_cell(cell) if isinstance(cell, str) else cell).to_csv(index=False),
-    )
+    write_table(out / "results.csv", table)
 
     settings = [name for name in runs[0].settings if name != "seed"] or ["status"]
     table[settings] = table[settings].fillna("null")

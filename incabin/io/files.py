@@ -93,6 +93,15 @@ def exclusive(folder: Path, *, wait: bool = False, lock: Path | None = None) -> 
         guard.release()
 
 
+def checksum(path: Path) -> str:
+    """A short name for a file's content."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise UserError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
+
+
 def fingerprint(*parts: object) -> str:
     """A short name that changes whenever the `repr` of any part does."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

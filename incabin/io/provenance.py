@@ -19,8 +19,12 @@ def synthetic_folder(folder: Path, settings: dict[str, object]) -> Iterator[Path
         if any(folder.iterdir()):
             raise UserError(f"{folder} is not empty. Name a new folder.")
         with atomic(folder) as draft:
-            write_json(draft / MARKER, {"format_version": 1, **settings})
+            mark_synthetic(draft, settings)
             yield draft
+
+
+def mark_synthetic(folder: Path, origin: dict[str, object]) -> None:
+    write_json(folder / MARKER, {"format_version": 1, **origin})
 
 
 def is_synthetic(path: Path) -> bool:

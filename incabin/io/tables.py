@@ -5,9 +5,13 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from incabin.io.errors import UserError
-from incabin.io.files import read_text
+from incabin.io.files import read_text, write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LIMIT_MB = 2000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -30,6 +34,16 @@ def _separator(text: str) -> str:
     # Decimal commas can outnumber the separators, so a comma is the choice of last resort.
     lines = [line for line in re.sub(r'"[^"]*"', "", text[:50_000]).splitlines() if line.strip()]
     return next((mark for mark in ";\t|" if 2 * sum(mark in line for line in lines) > len(lines)), ",")
+
+
+def write_table(path: Path, table: "pd.DataFrame") -> None:
+    """Text stays text, and numbers keep six decimals at most."""
+    text = table.select_dtypes(exclude=["number", "bool"]).map(
+        lambda cell: as_text_cell(cell) if isinstance(cell, str) else cell
+    )
+    write_text(
+        path, table.assign(**text).to_csv(index=False, float_format=lambda number: f"{round(number, 6):.15g}")
+    )
 
 
 def as_text_cell(text: str) -> str:

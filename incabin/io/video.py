@@ -19,6 +19,7 @@ class Video:
         with self._opened() as container:
             stream = container.streams.video[0]
             self.frame_rate = float(stream.guessed_rate or 0)
+            self.size, self.codec = (stream.height, stream.width), stream.codec_context.name
             packets = [(packet.pts, packet.is_discard) for packet in container.demux(stream) if packet.size]
             self._stamps = [stamp for stamp, discarded in packets if not discarded]
             self._stamp_s = float(stream.time_base or 0)

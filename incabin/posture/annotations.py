@@ -1,21 +1,22 @@
 """COCO labels, as COCO Annotator and CVAT export them."""
 
 import logging
+import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pycocotools import mask as rle
 from pydantic import BaseModel, FiniteFloat
 
 from incabin.io.documents import read_json, validated
 from incabin.io.errors import UserError, some
-from incabin.io.images import read_rgb
+from incabin.io.files import visible_names
 from incabin.io.names import canonical
+from incabin.posture.labels import LabelledImage, Person
 from incabin.posture.skeleton import KEYPOINTS, keypoint_index
+from incabin.posture.window import extent
 
 log = logging.getLogger(__name__)
 
@@ -58,109 +59,104 @@ class _Document(BaseModel):
     annotations: list[_Annotation] = []
 
 
-@dataclass(frozen=True)
-class LabelledImage:
-    path: Path
-    size: tuple[int, int] | None
-    frame: int | None
-    occupied: bool | None
-    """None where the labels do not say."""
-    keypoints: np.ndarray
-    """(keypoint, 3): u, v and COCO's flag, which is 0 for no label, 1 for hidden and 2 for visible."""
-    area: float
-    belts: list[Any] | None
-    """The belt's outlines; None if the file says nothing about belts."""
-
-    def read(self) -> np.ndarray:
-        image = read_rgb(self.path)
-        self.require_size(image.shape[:2])
-        return image
-
-    def require_size(self, size: tuple[int, ...]) -> None:
-        if self.size not in (None, size):
-            raise UserError(
-                f"{self.path} was labelled at {self.size} (height, width), and the image is {size}. "
-                "Labels must be on the upright image at its full size; check the recording's rotation."
-            )
-
-    def belt_mask(self, height: int, width: int) -> np.ndarray | None:
-        if self.belts is None:
-            return None
-        parts = []
-        for outline in self.belts:
-            if isinstance(outline, list):
-                parts += rle.frPyObjects(outline, height, width)
-            elif tuple(outline["size"]) != (height, width):
-                raise UserError(
-                    f"The belt mask of {self.path} is {outline['size']}, unlike the image. Export it again."
-                )
-            else:
-                parts.append(
-                    outline if isinstance(outline["counts"], str) else rle.frPyObjects(outline, height, width)
-                )
-        return rle.decode(parts).any(axis=2) if parts else np.zeros((height, width), bool)
-
-
 def read_annotations(path: Path) -> list[LabelledImage]:
-    """Of several people in an image, the occupant is the largest."""
-    raw = read_json(path)
+    """From a file, or from all of a folder's: CVAT exports keypoints and outlines apart."""
+    files = [path]
+    if path.is_dir():
+        files = [path / name for name in visible_names(path) if name.lower().endswith(".json")]
+    documents = {file: _read_document(file) for file in files}
+    entries: dict[Path, _Image] = {}
+    people: dict[Path, list[Person]] = defaultdict(list)
+    belts: dict[Path, list[Any]] = defaultdict(list)
+    searched_for_people: set[Path] = set()
+    searched_for_belts: set[Path] = set()
+    for file, document in documents.items():
+        places = _places(document.images, file)
+        entries |= {places[str(image.id)]: image for image in document.images}
+        categories = {str(category.id): category for category in document.categories}
+        for annotation in document.annotations:
+            place, category = places[str(annotation.image_id)], categories[str(annotation.category_id)]
+            if _is_belt(category):
+                belts[place].append(_outline(annotation, file))
+            elif _is_occupant(category):
+                people[place].append(_person(annotation, category, file))
+        used = [categories[key] for key in {str(each.category_id) for each in document.annotations}]
+        searched_for_people.update(places.values() if any(map(_is_occupant, used)) else ())
+        searched_for_belts.update(places.values() if any(map(_is_belt, used)) else ())
+    if not belts and not any(person.posed for found in people.values() for person in found):
+        raise UserError(_lacks_labels(list(documents.values()), path))
+    for file, document in documents.items():
+        _warn_of_ignored(document, file)
+    return [
+        LabelledImage(
+            path=place,
+            size=(entry.height, entry.width) if entry.height and entry.width else None,
+            frame=entry.frame,
+            occupied=place in people
+            if place in people or (place in searched_for_people and place not in belts)
+            else None,
+            people=tuple(sorted(people.get(place, []), key=lambda person: (not person.posed, -person.area))),
+            belts=[outline for outline in belts.get(place, []) if outline]
+            if place in searched_for_belts
+            else None,
+        )
+        for place, entry in entries.items()
+    ]
+
+
+def _read_document(file: Path) -> _Document:
+    raw = read_json(file)
     if isinstance(raw, dict) and isinstance(raw.get("annotations"), list):
         raw["annotations"] = [annotation for annotation in raw["annotations"] if annotation]
-    document = validated(raw, _Document, path)
-    categories = {str(category.id): category for category in document.categories}
-    image_ids = {str(image.id) for image in document.images}
-    if len(image_ids) < len(document.images):
-        raise UserError(f"{path} gives two images the same id. Export it again.")
-    people, belts = defaultdict(list), defaultdict(list)
+    document = validated(raw, _Document, file)
+    images, categories = ({str(each.id) for each in part} for part in (document.images, document.categories))
+    if len(images) < len(document.images):
+        raise UserError(f"{file} gives two images the same id. Export it again.")
     for annotation in document.annotations:
-        image, category = str(annotation.image_id), categories.get(str(annotation.category_id))
-        if category is None or image not in image_ids:
+        if str(annotation.category_id) not in categories or str(annotation.image_id) not in images:
             raise UserError(
-                f"{path} has an annotation of category {annotation.category_id} on image {image}, "
-                "and lacks one of them."
+                f"{file} has an annotation of category {annotation.category_id} on image "
+                f"{annotation.image_id}, and lacks one of them."
             )
-        if _is_belt(category):
-            belts[image].append(_outline(annotation, path))
-        elif _is_occupant(category):
-            people[image].append(_person(annotation, category, path))
-    if not belts and not any(points[:, 2].any() for found in people.values() for points, _ in found):
-        raise UserError(_lacks_labels(document, path))
+    return document
+
+
+def _places(images: list[_Image], file: Path) -> dict[str, Path]:
+    """Labelling tools drop the folders, so an image that is not at its path is found by its name."""
+    names = {str(image.id): Path(image.file_name.replace("\\", "/")) for image in images}
+    places = {key: file.parent / name for key, name in names.items()}
+    lost = [key for key, place in places.items() if not place.is_file()]
+    root = file.resolve().parents[1] if file.resolve().parent.name == "annotations" else file.parent
+    namesakes = defaultdict(list)
+    for folder, subfolders, files in os.walk(root) if lost else ():
+        subfolders[:] = [name for name in subfolders if name != "depth" and not name.startswith(".")]
+        for name in files:
+            namesakes[name].append(Path(folder, name))
+    for key in lost:
+        parts = names[key].parts
+        found = namesakes[names[key].name]
+        found = [place for place in found if place.parts[-len(parts) :] == parts] or found * (len(parts) == 1)
+        # Of a selected image and the tool's copy of it, only the first has depth beside it.
+        found = [place for place in found if place.parent.name == "color"] or found
+        if len(found) > 1:
+            raise UserError(
+                f"{file} names the image {names[key]}, which may be {some(found, most=3)}. Keep one."
+            )
+        places[key] = found[0] if found else places[key]
+    return places
+
+
+def _warn_of_ignored(document: _Document, file: Path) -> None:
     used = {str(annotation.category_id) for annotation in document.annotations}
     if others := [
-        c.name for key, c in categories.items() if key in used and not (_is_belt(c) or _is_occupant(c))
+        c.name for c in document.categories if str(c.id) in used and not (_is_belt(c) or _is_occupant(c))
     ]:
         log.warning(
-            "%s: these categories are neither occupant nor belt, and are ignored: %s.", path, some(others)
+            "%s: these categories are neither occupant nor belt, and are ignored: %s.", file, some(others)
         )
-    if unknown := {
-        n
-        for c in document.categories
-        if _is_occupant(c)
-        for n in c.keypoints or []
-        if keypoint_index(n) is None
-    }:
-        log.warning(
-            "%s: these keypoints are not of the skeleton and are ignored: %s.", path, some(sorted(unknown))
-        )
-    labelled = []
-    for entry in document.images:
-        image = str(entry.id)
-        nobody = np.zeros((len(KEYPOINTS), 3)), 0.0
-        keypoints, area = max(
-            people.get(image, [nobody]), key=lambda person: (person[0][:, 2].any(), person[1])
-        )
-        labelled.append(
-            LabelledImage(
-                path=path.parent / entry.file_name.replace("\\", "/"),
-                size=(entry.height, entry.width) if entry.height and entry.width else None,
-                frame=entry.frame,
-                occupied=True if image in people else False if people and image not in belts else None,
-                keypoints=keypoints,
-                area=area,
-                belts=[outline for outline in belts.get(image, []) if outline] if belts else None,
-            )
-        )
-    return labelled
+    names = {name for c in document.categories if _is_occupant(c) for name in c.keypoints or []}
+    if unknown := sorted(name for name in names if keypoint_index(name) is None):
+        log.warning("%s: these keypoints are not of the skeleton and are ignored: %s.", file, some(unknown))
 
 
 def _is_belt(category: _Category) -> bool:
@@ -187,7 +183,7 @@ def _outline(annotation: _Annotation, path: Path) -> Any:
     return [polygon for polygon in annotation.segmentation or [] if len(polygon) >= 6]
 
 
-def _person(annotation: _Annotation, category: _Category, path: Path) -> tuple[np.ndarray, float]:
+def _person(annotation: _Annotation, category: _Category, path: Path) -> Person:
     points = np.zeros((len(KEYPOINTS), 3))
     if annotation.keypoints and not annotation.iscrowd:
         names = category.keypoints or []
@@ -202,18 +198,21 @@ def _person(annotation: _Annotation, category: _Category, path: Path) -> tuple[n
             if (index := keypoint_index(name)) is not None:
                 points[index] = point
     marked = points[points[:, 2] > 0, :2]
-    box_area = np.prod(annotation.bbox[2:4]) if annotation.bbox else 0
-    return points, float(annotation.area or box_area or (np.ptp(marked, axis=0).prod() if len(marked) else 0))
+    box = extent(marked) if len(marked) else np.zeros(4)
+    if len(annotation.bbox or []) == 4 and annotation.bbox and all(annotation.bbox[2:]):
+        box = np.cumsum(np.reshape(annotation.bbox, (2, 2)), axis=0).ravel()
+    return Person(points, box, float(annotation.area or (box[2:] - box[:2]).prod()), annotation.iscrowd)
 
 
-def _lacks_labels(document: _Document, path: Path) -> str:
-    held = [
+def _lacks_labels(documents: list[_Document], path: Path) -> str:
+    held = dict.fromkeys(
         category.name + (f" (keypoints: {some(category.keypoints, most=5)})" if category.keypoints else "")
+        for document in documents
         for category in document.categories
-    ]
+    )
     return (
-        f"{path} labels neither an occupant nor a belt. It holds {len(document.images)} images and "
-        f"{len(document.annotations)} annotations, with the categories {some(held)}. "
-        "Needed are keypoints named as "
-        "COCO's (such as right_shoulder) or upper_sternum, or outlines in a category called seat_belt."
+        f"{path} labels neither an occupant nor a belt. It holds {sum(len(d.images) for d in documents)} "
+        f"images and {sum(len(d.annotations) for d in documents)} annotations, with the categories "
+        f"{some(held)}. Needed are keypoints named as COCO's (such as right_shoulder) or upper_sternum, "
+        "or outlines in a category called seat_belt."
     )

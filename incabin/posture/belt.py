@@ -1,116 +1,124 @@
-"""The shoulder belt against the body: which side it is on, its route, and its line in 3D."""
+"""The shoulder belt's course over the chest, in half shoulder widths to the left of the sternum, and down."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+import cv2
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
-Side = Literal["left", "right"]
+from incabin.posture.study import BeltRoutes, Side
+from incabin.posture.torso import Chest
 
 FITTED_SPAN = 1.6
-"""The shoulder belt is the webbing from the sternum's height to this many half shoulder widths below."""
-LEAST_AREA = 0.05
-"""Less webbing than this, in squared half shoulder widths, is a speck and no belt."""
-NECK_EDGE, OFF_SHOULDER = 0.27, 1.0
-"""Where routes part, at the sternum's height: 0 is the sternum and 1 the shoulder point."""
-ARMPIT = 0.35
-"""A belt that heads past the shoulder and ends this far below it goes under the arm."""
+"""The shoulder belt's line and curve run from the sternum's height to this far below."""
+USUAL_HIPS, LAP_BELT_REACH = 2.15, 0.33
+"""The lap belt reaches this far above the hips."""
+BUCKLE = (1.0, 0.6)
+"""A shoulder belt heads for about this far inboard of the midline, and below the hips."""
+LEAST_AREA = 0.025
+"""Less webbing than this is a speck and no belt."""
 
-_LEAST_LENGTH = 0.4
-_LEAST_SLANT = 0.05
-_NEAR_STERNUM = 0.7
-_LEAST_POINTS = 20
+_ROW = 0.05
+_LEAST_LENGTH = 0.2
+_SLANTS = np.tan(np.radians(np.arange(8, 62, 3)))
+_BAND = 0.4
+_WIDEST = 1.7
+_BEND_STIFFNESS = 3.0
+_BUCKLE_WEIGHT = 0.3
+_PITCH = 0.02
+_COLUMNS, _ROWS = np.meshgrid(np.arange(-85, 86), np.arange(-10, 170))
+# Each column is shifted by an odd share of the pitch, so that no band of rows holds more samples than another.
+_LATTICE = _PITCH * np.stack([_COLUMNS, _ROWS + np.abs(_COLUMNS) * 0.618 % 1], axis=-1)
 
 
 @dataclass(frozen=True)
-class Chest:
-    """The image in the body's terms: half shoulder widths to the occupant's left of the sternum, and down."""
+class Course:
+    """The belt's middle is at left = polynomial(down). Webbing was seen from `top` downwards."""
 
-    sternum: np.ndarray
-    shoulders: np.ndarray  # (2, 2): left, right
+    polynomial: np.ndarray
+    half_span: float
+    """Half the width of a level cut through the belt."""
+    top: float
+    side: Side
 
-    def places(self, pixels: np.ndarray) -> np.ndarray:
-        left = (self.shoulders[0] - self.shoulders[1]) / 2
-        down = np.array([-left[1], left[0]]) * (1 if left[0] >= 0 else -1)
-        return (pixels - self.sternum) @ np.stack([left, down], axis=1) / (left @ left)
+    def left_at(self, down: np.ndarray | float) -> np.ndarray:
+        return polyval(down, self.polynomial)
 
     @property
-    def unit_px(self) -> float:
-        return float(np.linalg.norm(self.shoulders[0] - self.shoulders[1]) / 2)
+    def crossing(self) -> float:
+        """Where its middle passes the sternum's height: 0 is the sternum, and 1 the shoulder point."""
+        return float(self.polynomial[0]) * (1 if self.side == "left" else -1)
+
+    @property
+    def inboard_edge(self) -> float:
+        return self.crossing - self.half_span
+
+    @property
+    def angle_deg(self) -> float:
+        """From the line between the shoulders."""
+        return float(np.degrees(np.arctan2(FITTED_SPAN, abs(self.left_at(0) - self.left_at(FITTED_SPAN)))))
+
+    def route(self, limits: BeltRoutes) -> str:
+        if self.crossing > limits.off_shoulder:
+            return "under_arm" if self.crossing > limits.under_arm and self.top > 0.1 else "off_shoulder"
+        return "neck" if self.inboard_edge < limits.neck else "mid_shoulder"
 
 
-@dataclass(frozen=True)
-class BeltFit:
-    state: str
-    pixels: np.ndarray | None = None
-    """Of the shoulder belt, without stray patches."""
-    side: Side | None = None
-    inboard_edge: float = np.nan
-    """At the sternum's height: 0 is the sternum and 1 the shoulder point."""
+def webbing_pixels(mask: np.ndarray, chest: Chest) -> np.ndarray:
+    """Samples of the mask, on a lattice that turns and mirrors with the body."""
+    pixels = chest.pixels(_LATTICE)
+    return pixels[cv2.remap(mask.view(np.uint8), pixels.astype(np.float32), None, cv2.INTER_NEAREST) > 0]
 
 
-def fit_belt(belt_pixels: np.ndarray, pixel_area: float, chest: Chest, side: Side | None) -> BeltFit:
-    """`side` is the belted shoulder; without it, that is the one towards which the belt rises."""
-    places = chest.places(belt_pixels)
-    left, down = places.T
-    least = max(3, LEAST_AREA * chest.unit_px**2 / pixel_area)
-    on_torso = np.abs(left) < 1.7
-    on_chest = on_torso & (down > 0) & (down < FITTED_SPAN)
-    if on_chest.sum() < least:
-        return BeltFit("lap_only" if (on_torso & (down >= FITTED_SPAN)).sum() >= least else "none")
-    pixels, places = belt_pixels[on_chest], places[on_chest]
-    for _ in range(3):
-        slope, crossing = _level_line(places)
-        astray = np.abs(places[:, 0] - slope * places[:, 1] - crossing)
-        near = astray <= 3 * np.median(astray)
-        pixels, places = pixels[near], places[near]
-    if np.ptp(places[:, 1]) < _LEAST_LENGTH or (side is None and abs(slope) < _LEAST_SLANT):
-        return BeltFit("worn")
-    side = side or ("left" if slope < 0 else "right")
-    upper = places[places[:, 1] < _NEAR_STERNUM]
-    nearest = upper if len(upper) >= least and np.ptp(upper[:, 1]) >= _LEAST_LENGTH else places
-    slope, crossing = _level_line(nearest)
-    half_width = 2 * np.median(np.abs(nearest[:, 0] - slope * nearest[:, 1] - crossing))
-    shoulder = chest.places(chest.shoulders[0 if side == "left" else 1])
-    # The shoulder point need not be level with the sternum in the image, so follow the line between them.
-    reach = shoulder[0] - slope * shoulder[1]
-    centre, inboard_edge = crossing / reach, crossing / reach - half_width / abs(reach)
-    return BeltFit(_route(centre, inboard_edge, top=places[:, 1].min()), pixels, side, float(inboard_edge))
+def judge(
+    places: np.ndarray, hips: float, side: Side | None, limits: BeltRoutes
+) -> tuple[str, Course | None]:
+    """The belt's state and course, from samples of its mask. With no `side`, its slant tells."""
+    hips = USUAL_HIPS if np.isnan(hips) else float(np.clip(hips, FITTED_SPAN, 3))
+    least = LEAST_AREA / _PITCH**2
+    places = places[(np.abs(places[:, 0]) < _WIDEST) & (places[:, 1] > 0) & (places[:, 1] < hips + 1)]
+    rows = (places[:, 1] / _ROW).astype(int)
+    # Webbing that runs across the body is the lap belt, however high it rides.
+    on_lap = (places[:, 1] > hips - LAP_BELT_REACH) | (np.bincount(rows)[rows] * _PITCH**2 > _ROW)
+    band = places[~on_lap]
+    if len(band) >= least:
+        band, side = _fullest_band(band, side)
+    if len(band) < least or side is None:
+        return ("lap_only" if on_lap.sum() >= least else "none"), None
+    course = _course(band, side, np.array([BUCKLE[0] * (-1 if side == "left" else 1), hips + BUCKLE[1]]))
+    return (course.route(limits), course) if course else ("worn", None)
 
 
-def _level_line(places: np.ndarray) -> tuple[float, float]:
-    """left = slope * down + crossing"""
-    slope, crossing = np.linalg.lstsq(np.c_[places[:, 1], np.ones(len(places))], places[:, 0])[0]
-    return float(slope), float(crossing)
+def _fullest_band(places: np.ndarray, side: Side | None) -> tuple[np.ndarray, Side]:
+    """The samples along the one slanted strip that holds most, so that stray patches have no say."""
+    slopes = {"left": -_SLANTS, "right": _SLANTS, None: np.r_[-_SLANTS, _SLANTS]}[side]
+    few = places[:: 1 + len(places) // 400]
+    crossings = np.sort(few[:, 0] - slopes[:, None] * few[:, 1], axis=1)
+    crossings += 20 * np.arange(len(slopes))[:, None]  # So that one search serves all slopes.
+    held = np.searchsorted(crossings.ravel(), crossings.ravel() + _BAND) - np.arange(crossings.size)
+    best, first = np.unravel_index(held.argmax(), crossings.shape)
+    middle = crossings[best, first : first + held.max()].mean() - 20 * best
+    near = np.abs(places[:, 0] - slopes[best] * places[:, 1] - middle) < _BAND
+    return places[near], "left" if slopes[best] < 0 else "right"
 
 
-def _route(centre: float, inboard_edge: float, top: float) -> str:
-    if centre > OFF_SHOULDER:
-        return "under_arm" if top > ARMPIT else "off_shoulder"
-    return "neck" if inboard_edge < NECK_EDGE else "mid_shoulder"
+def _course(places: np.ndarray, side: Side, buckle: np.ndarray) -> Course | None:
+    """Through the middles of the rows that show the belt's whole width; a hand hides one edge of the others.
 
-
-def line_mm(points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """A point on the paper's least-squares line, and its direction, once false depth is trimmed away."""
-    points = points_mm[~np.isnan(points_mm[:, 2])]
-    if len(points) < _LEAST_POINTS:
+    Where little is seen, the buckle steadies the slope.
+    """
+    rows = (places[:, 1] / _ROW).astype(int)
+    counts = np.bincount(rows)
+    whole = np.flatnonzero(counts >= max(2, 0.8 * np.quantile(counts[counts > 0], 0.85)))
+    if len(whole) < 2 or np.ptp(places[:, 1]) < _LEAST_LENGTH:
         return None
-    points = points[np.abs(points[:, 2] - np.median(points[:, 2])) < 200]
-    for _ in range(3):
-        if len(points) < _LEAST_POINTS:
-            return None
-        centre = points.mean(axis=0)
-        direction = np.linalg.svd(points - centre, full_matrices=False)[2][0]
-        astray = np.linalg.norm(np.cross(points - centre, direction), axis=1)
-        points = points[astray <= 3 * np.median(astray)]
-    return centre, direction
-
-
-def shoulder_distance_mm(
-    line: tuple[np.ndarray, np.ndarray], shoulder_mm: np.ndarray, inboard_mm: np.ndarray
-) -> float:
-    """From the shoulder to the line; negative if the line passes on the side of the point `inboard_mm`."""
-    centre, direction = line
-    offset = centre - shoulder_mm
-    offset = offset - (offset @ direction) * direction
-    return float(np.linalg.norm(offset) * np.sign(offset @ (shoulder_mm - inboard_mm)))
+    left, down = (np.bincount(rows, column)[whole] / counts[whole] for column in places.T)
+    left, down = np.append(left, buckle[0]), np.append(down, buckle[1])
+    powers, weights = np.vander(down, 3, increasing=True), np.ones(len(whole))
+    for _ in range(4):
+        weighted = powers.T * np.append(weights, _BUCKLE_WEIGHT)
+        polynomial = np.linalg.solve(weighted @ powers + np.diag([0, 0, _BEND_STIFFNESS]), weighted @ left)
+        weights = 1 / (1 + ((left - powers @ polynomial)[:-1] / 0.02) ** 2)
+    astray = np.abs(places[:, 0] - polyval(places[:, 1], polynomial))
+    half_span = 2 * float(np.median(astray[np.isin(rows, whole[weights >= np.median(weights)])]))
+    return Course(polynomial, half_span, float(np.quantile(places[:, 1], 0.01)), side)

@@ -1,10 +1,11 @@
 """What every kind of recording gives, frame by frame."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
 from incabin.posture.camera import DepthImage
@@ -23,13 +24,24 @@ class Frame:
         turns = rotation_deg // 90
         return replace(
             self,
-            colour=None if self.colour is None else np.ascontiguousarray(np.rot90(self.colour, -turns)),
+            colour=cv2.rotate(self.colour, turns - 1) if turns and self.colour is not None else self.colour,
             depth=self.depth and replace(self.depth, quarter_turns=turns),
         )
+
+
+class Stream(NamedTuple):
+    name: str
+    frames: int
+    size: tuple[int, ...]
+    """Height and width, as stored."""
+    frame_rate: float | None
+    format: str
 
 
 class Recording(Protocol):
     def __len__(self) -> int: ...
 
-    def __iter__(self) -> Iterator[Frame]:
-        """Every frame in order. A recording that is damaged raises; it never just ends."""
+    def streams(self) -> list[Stream]: ...
+
+    def frames(self, wanted: Container[int] | None = None) -> Iterator[Frame]:
+        """In order. A recording that is damaged raises; it never just ends."""

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+_REACH_SIGMAS = 4
+
 
 def gaussians(positions: Tensor, height: int, width: int, sigma: float) -> Tensor:
     """(…, 2) → (…, height, width), with a peak of 1."""
@@ -30,3 +32,14 @@ def peaks(log_heatmaps: Tensor) -> tuple[Tensor, Tensor]:
     before, middle, after = torch.stack([patch.mean(dim=-2), patch.mean(dim=-1)], dim=-2).unbind(dim=-1)
     shift = 0.5 * (after - before) / (2 * middle - before - after).clamp(min=1e-6)
     return centre + shift.clamp(-1.5, 1.5), top
+
+
+def centres(heatmaps: Tensor, near: Tensor, sigma: float) -> Tensor:
+    """The centre of each heatmap's weight around a position, so that a second peak far away has no say."""
+    height, width = heatmaps.shape[-2:]
+    weights = heatmaps * gaussians(near, height, width, _REACH_SIGMAS * sigma)
+    moments = [
+        (weights.sum(dim=other) * torch.arange(size, device=weights.device)).sum(dim=-1)
+        for other, size in ((-2, width), (-1, height))
+    ]
+    return torch.stack(moments, dim=-1) / weights.sum(dim=(-2, -1)).clamp(min=1e-12)[..., None]

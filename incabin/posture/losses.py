@@ -4,13 +4,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from incabin.posture.heatmaps import gaussians
+from incabin.posture.heatmaps import centres, gaussians
 
 IOU_WEIGHT = 0.8
+DISTANCE_WEIGHT = 0.5
 
 
 def belt_loss(logits: Tensor, masks: Tensor, labelled: Tensor) -> Tensor:
-    """Appendix F's: Dice + BCE + 0.8 IoU, pooled over the batch's labelled images."""
+    """Appendix F's: Dice + BCE + 0.8 IoU, pooled over the batch's labelled images. Logits may be coarser."""
+    logits = F.interpolate(logits[:, None], masks.shape[1:], mode="bilinear")[:, 0]
     weights = labelled[:, None, None].float()
     beliefs, masks = logits.sigmoid() * weights, masks * weights
     overlap, total = (beliefs * masks).sum(), (beliefs + masks).sum()
@@ -20,12 +22,23 @@ def belt_loss(logits: Tensor, masks: Tensor, labelled: Tensor) -> Tensor:
 
 
 def keypoint_loss(log_heatmaps: Tensor, cells: Tensor, weights: Tensor, sigma: float) -> Tensor:
-    """KL divergence from a Gaussian at each keypoint. For one outside the image, the target is flat."""
+    """KL divergence from a Gaussian at each keypoint. For one outside the image, the target is flat.
+
+    Near its target that loss is flat too, so the distance of the heatmap's centre, in cells, is added.
+    """
     height, width = log_heatmaps.shape[-2:]
     inside = ((cells > -1) & (cells < cells.new_tensor([width, height]))).all(dim=-1)
     targets = torch.where(inside[..., None, None], gaussians(cells, height, width, sigma), 1)
     targets = targets / targets.sum(dim=(-2, -1), keepdim=True)
-    return weighted_mean(F.kl_div(log_heatmaps, targets, reduction="none").sum(dim=(-2, -1)), weights)
+    divergence = F.kl_div(log_heatmaps, targets, reduction="none").sum(dim=(-2, -1))
+    distance = (centres(log_heatmaps.exp(), cells, sigma) - cells).abs().sum(dim=-1)
+    return weighted_mean(divergence + DISTANCE_WEIGHT * distance * inside, weights)
+
+
+def heatmap_loss(heatmaps: Tensor, cells: Tensor, weights: Tensor, sigma: float) -> Tensor:
+    """HRNet's: the squared difference from a Gaussian of height 1, here as a share of that Gaussian's own."""
+    squared = (heatmaps - gaussians(cells, heatmaps.shape[-2], heatmaps.shape[-1], sigma)).square()
+    return weighted_mean(squared.sum(dim=(-2, -1)) / (torch.pi * sigma**2), weights)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -1,28 +1,20 @@
-"""One frame's row of `frames.csv`. What was not measured is NaN."""
+"""One frame's row of `frames.csv`. What was not measured is NaN, or is left out."""
 
-import cv2
 import numpy as np
 
-from incabin.posture.belt import BeltFit, Chest, fit_belt, line_mm, shoulder_distance_mm
+from incabin.posture.belt import judge, webbing_pixels
+from incabin.posture.belt_geometry import BodyFrame, Line, curve_mm, distance_to_curve_mm
 from incabin.posture.camera import DepthImage
+from incabin.posture.columns import HEAD_COLUMNS, KEYPOINT_COLUMNS, TORSO_COLUMNS, Row
 from incabin.posture.sighting import Sighting
-from incabin.posture.skeleton import INDEX, KEYPOINTS, SHOULDERS, STERNUM
+from incabin.posture.skeleton import HIPS, INDEX, KEYPOINTS, SHOULDERS, STERNUM
 from incabin.posture.study import Setup
 from incabin.posture.surface import keypoints_mm
+from incabin.posture.torso import Chest, Torso
 
-Row = dict[str, float | str]
+BEHIND_SEAT_MM = 150
+"""Someone whose chest is this far behind the seat point does not sit in that seat."""
 
-BELT_COLUMNS = ("belt_shoulder_distance_mm", "shoulder_belt_score_mm")
-TORSO_COLUMNS, HEAD_COLUMNS = (
-    tuple(f"{part}_{axis}_mm" for axis in ("forward", "inboard", "up")) for part in ("torso", "head")
-)
-MEASUREMENTS = (*BELT_COLUMNS, *TORSO_COLUMNS, *HEAD_COLUMNS)
-KEYPOINT_COLUMNS = tuple(
-    f"{name}_{field}" for name in KEYPOINTS for field in ("u", "v", "score", "x_mm", "y_mm", "z_mm")
-)
-COLUMNS = ("frame", "time_s", "status", "belt_state", *MEASUREMENTS, *KEYPOINT_COLUMNS)
-
-_BELT_SAMPLES = 2000
 _LEAST_BELT_SHARE = 0.002
 """Of the image, where there are no shoulders to judge the webbing's size by."""
 
@@ -30,66 +22,96 @@ _LEAST_BELT_SHARE = 0.002
 def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
     if not sighting.occupied:
         return {"status": "no_occupant"}
-    pixels = sighting.found_pixels
-    points = np.full((len(KEYPOINTS), 3), np.nan)
+    pixels, points = sighting.found_pixels, np.full((len(KEYPOINTS), 3), np.nan)
+    chest = chest_of(pixels)
+    torso = Torso.fit(chest, depth, sighting.belt) if chest and depth else None
     if depth is not None:
-        points = keypoints_mm(np.where(sighting.hidden[:, None], np.nan, pixels), depth)
-    row: Row = dict(
-        zip(KEYPOINT_COLUMNS, np.c_[pixels, sighting.scores, points].ravel().tolist(), strict=True)
-    )
+        points = keypoints_mm(pixels, sighting.hidden, depth, torso)
+    if setup.seat_point_mm and points[STERNUM, 2] > setup.seat_point_mm[2] + BEHIND_SEAT_MM:
+        return {"status": "no_occupant"}
+    belt = {} if sighting.belt is None else _belt(sighting.belt, pixels[HIPS], chest, torso, points, setup)
+    return completed(belt | positions(points, setup), sighting, points, setup)
 
-    needed = [*SHOULDERS, STERNUM]
-    if setup.vehicle_axes and setup.seat_side:
-        axes = setup.vehicle_axes.forward_inboard_up(setup.seat_side)
-        for columns, keypoint, origin in (
-            (TORSO_COLUMNS, STERNUM, setup.seat_point_mm),
-            (HEAD_COLUMNS, INDEX[f"{setup.seat_side}_eye"], setup.head_restraint_point_mm),
-        ):
-            if origin:
-                row |= zip(columns, (axes @ (points[keypoint] - origin)).tolist(), strict=True)
-                needed.append(keypoint)
 
-    belt_unmeasured = False
-    if sighting.belt is not None:
-        fit = _belt_fit(sighting.belt, pixels, setup)
-        distances = _belt_distances_mm(fit, points, depth)
-        row |= {"belt_state": fit.state, **dict(zip(BELT_COLUMNS, distances, strict=True))}
-        belt_unmeasured = fit.state not in ("none", "lap_only") and bool(np.isnan(distances[0]))
-
+def completed(row: Row, sighting: Sighting, points: np.ndarray, setup: Setup) -> Row:
+    """With the keypoints, and the first reason why something is missing."""
+    pixels = sighting.found_pixels
+    needed = [
+        *SHOULDERS,
+        STERNUM,
+        *([INDEX[f"{setup.seat_side}_eye"]] if setup.head_restraint_point_mm else []),
+    ]
+    belted = row.get("belt_state", "none") not in ("none", "lap_only")
     reasons = {
         "no_keypoints": np.isnan(pixels[needed]).any(),
         "no_depth": np.isnan(points[needed]).any(),
-        "no_belt_line": belt_unmeasured,
+        "no_belt_line": belted and np.isnan(row.get("belt_shoulder_distance_mm", np.nan)),
     }
-    return row | {"status": next((reason for reason, applies in reasons.items() if applies), "ok")}
-
-
-def _belt_fit(mask: np.ndarray, pixels: np.ndarray, setup: Setup) -> BeltFit:
-    webbing = cv2.findNonZero(mask.view(np.uint8))
-    if webbing is None:
-        return BeltFit("none")
-    shoulders = pixels[SHOULDERS]
-    if not np.linalg.norm(shoulders[0] - shoulders[1]) > 1:
-        return BeltFit("worn" if len(webbing) > _LEAST_BELT_SHARE * mask.size else "none")
-    sternum = shoulders.mean(axis=0) if np.isnan(pixels[STERNUM, 0]) else pixels[STERNUM]
-    every = 1 + len(webbing) // _BELT_SAMPLES
-    return fit_belt(
-        webbing.reshape(-1, 2)[::every].astype(float), every, Chest(sternum, shoulders), setup.seat_side
+    keypoints = zip(KEYPOINT_COLUMNS, np.c_[pixels, sighting.scores, points].ravel().tolist(), strict=True)
+    return (
+        row | dict(keypoints) | {"status": next((name for name, applies in reasons.items() if applies), "ok")}
     )
 
 
-def _belt_distances_mm(fit: BeltFit, points: np.ndarray, depth: DepthImage | None) -> tuple[float, float]:
-    if fit.pixels is None or depth is None:
-        return np.nan, np.nan
-    shoulder, other = points[SHOULDERS if fit.side == "left" else SHOULDERS[::-1]]
-    sternum, line = points[STERNUM], line_mm(depth.points_mm(fit.pixels))
-    distance = (
-        np.nan
-        if line is None
-        else shoulder_distance_mm(line, shoulder, sternum if np.isnan(other[0]) else other)
+def chest_of(pixels: np.ndarray) -> Chest | None:
+    """A sternum or one shoulder that is out of view is placed by the other two."""
+    shoulders, sternum = pixels[SHOULDERS], pixels[STERNUM]
+    shoulders = np.where(np.isnan(shoulders), 2 * sternum - shoulders[::-1], shoulders)
+    if not np.linalg.norm(shoulders[0] - shoulders[1]) > 4:
+        return None
+    return Chest(np.where(np.isnan(sternum), shoulders.mean(axis=0), sternum), shoulders)
+
+
+def positions(points: np.ndarray, setup: Setup) -> Row:
+    """All that needs the calibration."""
+    if not (setup.vehicle_axes and setup.seat_side):
+        return {}
+    axes = setup.vehicle_axes.forward_inboard_up(setup.seat_side)
+    sternum, eye, hips = points[STERNUM], points[INDEX[f"{setup.seat_side}_eye"]], points[HIPS].mean(axis=0)
+    forward, inboard, up = axes @ (sternum - hips)
+    row = {
+        "torso_lean_forward_deg": np.degrees(np.arctan2(forward, up)),
+        "torso_lean_inboard_deg": np.degrees(np.arctan2(inboard, up)),
+    }
+    if seat := setup.seat_point_mm:
+        row |= zip(TORSO_COLUMNS, axes @ (sternum - seat), strict=True)
+        row["hip_forward_mm"] = axes[0] @ (hips - seat)
+        if setup.fascia_forward_mm:
+            row["head_to_fascia_mm"] = setup.fascia_forward_mm - axes[0] @ (eye - seat)
+    if restraint := setup.head_restraint_point_mm:
+        row |= zip(HEAD_COLUMNS, axes @ (eye - restraint), strict=True)
+        row["head_to_restraint_mm"] = np.linalg.norm(eye - restraint)
+    return {name: float(value) for name, value in row.items()}
+
+
+def _belt(
+    mask: np.ndarray,
+    hips: np.ndarray,
+    chest: Chest | None,
+    torso: Torso | None,
+    points: np.ndarray,
+    setup: Setup,
+) -> Row:
+    if chest is None:
+        return {"belt_state": "worn" if np.count_nonzero(mask) > _LEAST_BELT_SHARE * mask.size else "none"}
+    body = BodyFrame.of(points, torso) if torso else None
+    marks = np.vstack([hips, webbing_pixels(mask, chest)])
+    places = body.places(torso.points_mm(marks)) if body and torso else chest.places(marks)
+    state, course = judge(places[2:], places[:2, 1].mean(), setup.seat_side, setup.belt_routes)
+    if course is None or body is None or torso is None:
+        return {"belt_state": state, "belt_side": course.side if course else ""}
+    shoulder, outboard = (
+        points[INDEX[f"{course.side}_shoulder"]],
+        body.axes[0] * (1 if course.side == "left" else -1),
     )
-    # A share of the way in the image is another share in 3D, where the two ends differ in depth.
-    share = (
-        fit.inboard_edge * sternum[2] / (fit.inboard_edge * sternum[2] + (1 - fit.inboard_edge) * shoulder[2])
-    )
-    return distance, np.nan if fit.state == "under_arm" else float(share * np.linalg.norm(shoulder - sternum))
+    curve = curve_mm(course, body, torso, under_arm=state == "under_arm")
+    to_line = Line.through(curve).nearest_mm(shoulder) - shoulder
+    sign = np.sign(to_line @ outboard).item() or 1
+    return {
+        "belt_state": state,
+        "belt_side": course.side,
+        "belt_shoulder_distance_mm": sign * float(np.linalg.norm(to_line)),
+        "belt_curve_distance_mm": sign * distance_to_curve_mm(shoulder, curve),
+        "shoulder_belt_score_mm": course.inboard_edge * body.unit_mm,
+        "belt_angle_deg": course.angle_deg,
+    }

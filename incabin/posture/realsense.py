@@ -5,7 +5,7 @@ either end and, where colour was dropped, hands over the previous image without 
 """
 
 import sqlite3
-from collections.abc import Generator, Iterator
+from collections.abc import Container, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -17,7 +17,7 @@ from rosbags.rosbag1 import Reader, ReaderError
 from incabin.io.errors import UserError
 from incabin.io.realsense_sdk import realsense_sdk
 from incabin.posture.camera import DepthCamera, DepthImage, Distortion, Lens
-from incabin.posture.frames import Frame
+from incabin.posture.frames import Frame, Stream
 
 REALSENSE_SUFFIXES = (".bag", ".db3")
 
@@ -71,11 +71,21 @@ class RealSenseFile:
         self.colour_lens = self._lens(colour)
         rotation = np.reshape(extrinsics.rotation, (3, 3)).T
         self.depth_camera = DepthCamera(self._lens(depth), rotation, 1000 * np.array(extrinsics.translation))
+        self._streams = [
+            Stream(name, self.counts[name], (lens.height, lens.width), profile.fps(), profile.format().name)
+            for name, profile, lens in (
+                ("color", colour, self.colour_lens),
+                ("depth", depth, self.depth_camera.lens),
+            )
+        ]
 
     def __len__(self) -> int:
         return self.counts["depth"]
 
-    def __iter__(self) -> Iterator[Frame]:
+    def streams(self) -> list[Stream]:
+        return self._streams
+
+    def frames(self, wanted: Container[int] | None = None) -> Iterator[Frame]:
         with closing(self._play("depth")) as depths, closing(self._play("color")) as colours:
             waiting, start_ms, paired = next(colours, None), None, False
             for number, depth in enumerate(depths):
@@ -88,9 +98,11 @@ class RealSenseFile:
                         candidates.append((abs(lag), waiting.pixels))
                     waiting = next(colours, None)
                 colour = min(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+                paired |= colour is not None
+                if wanted is not None and number not in wanted:
+                    continue
                 if colour is not None and self.to_rgb is not None:
                     colour = cv2.cvtColor(colour, self.to_rgb)
-                paired |= colour is not None
                 image = DepthImage(
                     depth.pixels.view(np.uint16)[..., 0], depth.unit_mm, self.colour_lens, self.depth_camera
                 )

@@ -1,77 +1,193 @@
-"""The page of an analysis: coverage, the key measurements' histograms, and overlays."""
+"""The pages of a study, one for all of it and one for each person, and each figure's numbers as CSV."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from incabin.posture.analysis import FRAMES_FILE, Analysis
-from incabin.posture.measurements import BELT_COLUMNS, HEAD_COLUMNS, MEASUREMENTS, TORSO_COLUMNS
-from incabin.reports.figures import BLUE, INK, as_png, styled_figure
+from incabin.io.errors import UserError
+from incabin.io.tables import write_table
+from incabin.posture import summaries
+from incabin.posture.columns import TITLES, unit_of
+from incabin.posture.episodes import OUT_OF_POSITION
+from incabin.posture.gallery import EXTREMES, Picture, best_pictures
+from incabin.posture.postures import postures
+from incabin.posture.results import GALLERY, Results
+from incabin.posture.skeleton import BONES, KEYPOINTS
+from incabin.posture.summaries import ACCELERATIONS, DriveTable
+from incabin.posture.timing import gaps_after
 from incabin.reports.pages import write_page
+from incabin.reports.timeline import Curve, Span, Timeline, spans_of
 
-TITLES = {
-    "belt_shoulder_distance_mm": "Belt from the shoulder (+ outboard)",
-    "shoulder_belt_score_mm": "Shoulder belt score",
-} | {
-    name: name.removesuffix("_mm").replace("_", ", ").capitalize() for name in (*TORSO_COLUMNS, *HEAD_COLUMNS)
-}
+_COLOURS = {
+    "mid_shoulder": "#7fb3d5", "worn": "#b9d3e6", "neck": "#f0b429", "off_shoulder": "#d9730d",
+    "under_arm": "#c2362b", "lap_only": "#8e4a9e", "none": "#1d2733", OUT_OF_POSITION: "#2f8f6b",
+    "no_occupant": "#dde2e8",
+}  # fmt: skip
+_CURVES = {
+    name: f"{TITLES[name]}, mm"
+    for name in (
+        "belt_shoulder_distance_mm",
+        "torso_forward_mm",
+        "torso_inboard_mm",
+        "head_forward_mm",
+        "head_inboard_mm",
+    )
+} | {"acceleration_m_s2": "Acceleration, m/s²"}
+_POINTS_A_CURVE, _SPANS_A_BAND = 30_000, 5_000
+"""On one page, over all its recordings."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    picture: Picture
+    results: Results
+
+    @property
+    def jpeg(self) -> bytes:
+        return (self.results.folder / GALLERY / self.picture.file_name).read_bytes()
+
+    @property
+    def unit(self) -> str:
+        return unit_of(EXTREMES[self.picture.title][0])
 
 
 @dataclass(frozen=True)
 class Summary:
-    frames: int
-    statuses: dict[str, int]
-    belt_states: dict[str, int]
-    percentiles: dict[str, list[float]]
-    """For each measurement: how many frames have it, and its 5th, 50th and 95th percentile."""
-    histograms: bytes | None
+    """Of some recordings: those of one person, or all."""
+
+    drives: Sequence[DriveTable]
+    tables: dict[str, pd.DataFrame]
+    gallery: list[Shown]
+
+    @classmethod
+    def of(cls, drives: Sequence[DriveTable]) -> "Summary":
+        frames = pd.concat([drive.frames for drive in drives], ignore_index=True)
+        owners = {picture: drive.results for drive in drives for picture in drive.results.about.gallery}
+        gallery = [Shown(picture, owners[picture]) for picture in best_pictures(owners)]
+        pictured = [
+            (each.picture.title, each.results.name, each.picture.frame, each.picture.value)
+            for each in gallery
+        ]
+        tables = {
+            "percentiles": summaries.percentiles(frames),
+            "histograms": summaries.histograms(frames),
+            "belt_states": summaries.belt_states(frames),
+            "postures": postures(drives),
+            "gallery": pd.DataFrame(pictured, columns=["picture", "recording", "frame", "value"]),
+        }
+        return cls(drives, tables, gallery)
 
 
-def summarise(analyses: Sequence[Analysis]) -> Summary:
-    columns = ["status", "belt_state", *MEASUREMENTS]
-    table = pd.concat([pd.read_csv(analysis.folder / FRAMES_FILE, usecols=columns) for analysis in analyses])
-    measured = {name: values for name in MEASUREMENTS if len(values := table[name].dropna())}
-    return Summary(
-        len(table),
-        table["status"].value_counts().to_dict(),
-        table["belt_state"].value_counts().to_dict(),
-        {
-            TITLES[name]: [len(values), *values.quantile([0.05, 0.5, 0.95])]
-            for name, values in measured.items()
-        },
-        _histograms(measured, synthetic=any(analysis.synthetic for analysis in analyses))
-        if measured
-        else None,
-    )
+def write_report(out: Path, everything: Sequence[Results]) -> Path:
+    """From the finished recordings. The page names the others."""
+    drives = [DriveTable.of(results) for results in everything if results.about.finished]
+    if not drives:
+        raise UserError(f"{out} holds no finished analysis. Run `analyze` with it as --out.")
+    if len({(drive.results.about.observer, drive.results.about.method) for drive in drives}) > 1:
+        origins = ", ".join(f"{drive.results.name} ({drive.results.about.seen_by})" for drive in drives)
+        raise UserError(
+            f"{out} mixes results of different models or methods: {origins}. Keep them in separate folders."
+        )
+    by_person = defaultdict(list)
+    for drive in drives:
+        by_person[drive.results.participant].append(drive)
+    study, people = Summary.of(drives), {name: Summary.of(theirs) for name, theirs in by_person.items()}
+    _write_tables(out, study, people)
+    pages = {name: f"person-{number:02}-{_plain(name)}.html" for number, name in enumerate(people, 1)}
+    for stale in {*out.glob("person-[0-9][0-9]*-*.html")} - {out / page for page in pages.values()}:
+        stale.unlink()
+    lacking = [results for results in everything if not results.about.finished]
+    for name, summary in people.items():
+        _write_page(
+            out / pages[name], summary, name, {}, [each for each in lacking if each.participant == name]
+        )
+    _write_page(out / "index.html", study, None, pages, lacking)
+    return out / "index.html"
 
 
-def _histograms(measured: dict[str, pd.Series], *, synthetic: bool) -> bytes:
-    """Figs. 7-9, each with its median."""
-    rows = [
-        names
-        for group in (BELT_COLUMNS, TORSO_COLUMNS, HEAD_COLUMNS)
-        if (names := [n for n in group if n in measured])
-    ]
-    with styled_figure(9, 0.2 + 1.8 * len(rows), synthetic=synthetic) as figure:
-        for row, names in enumerate(rows):
-            for column, name in enumerate(names):
-                axes = figure.add_subplot(len(rows), 3, 3 * row + column + 1)
-                axes.hist(measured[name], bins=30, color=BLUE)
-                axes.axvline(measured[name].median(), color=INK, linewidth=1, linestyle=":")
-                axes.set(title=TITLES[name], xlabel="mm", ylabel=None if column else "frames")
-        return as_png(figure)
+def _plain(name: str) -> str:
+    return re.sub(r"\W+", "_", name)[:40]
 
 
-def write_report(path: Path, analyses: Sequence[Analysis], failures: Sequence[str], seen_by: str) -> None:
+def _write_tables(out: Path, study: Summary, people: dict[str, Summary]) -> None:
+    """Rows with no participant are the whole study's."""
+    tables = {"coverage": summaries.coverage(study.drives), "episodes": summaries.episodes(study.drives)}
+    for name in study.tables:
+        parts = {person: summary.tables[name] for person, summary in ({"": study} | people).items()}
+        tables[name] = pd.concat(parts, names=["participant"]).reset_index(level=0)
+    for name, table in tables.items():
+        write_table(out / f"{name}.csv", table.assign(synthetic=_synthetic(study)))
+    for drive in study.drives:
+        write_table(drive.results.folder / "episodes.csv", drive.episodes)
+        joined = drive.results.folder / "frame_acceleration.csv"
+        joined.unlink(missing_ok=True)
+        if drive.results.about.setup.acceleration:
+            write_table(joined, drive.frames[["frame", "time_s", *ACCELERATIONS]])
+
+
+def _synthetic(summary: Summary) -> bool:
+    return any(drive.results.about.synthetic for drive in summary.drives)
+
+
+def _write_page(
+    path: Path, summary: Summary, person: str | None, pages: dict[str, str], lacking: list[Results]
+) -> None:
     write_page(
         path,
         "incabin.posture",
         "analysis.html",
-        synthetic=any(analysis.synthetic for analysis in analyses),
-        seen_by=seen_by,
-        failures=failures,
-        overall=summarise(analyses) if len(analyses) > 1 else None,
-        recordings=[(analysis, summarise([analysis])) for analysis in analyses],
+        script="timeline.js",
+        synthetic=_synthetic(summary),
+        person=person,
+        pages=pages,
+        lacking=lacking,
+        drives=summary.drives,
+        gallery=summary.gallery,
+        coverage=summaries.coverage(summary.drives),
+        episodes=summaries.episodes(summary.drives),
+        timelines=[_timeline(drive, 1 / len(summary.drives)) for drive in summary.drives],
+        colours=_COLOURS,
+        titles={name: (title, unit_of(name)) for name, title in TITLES.items()},
+        bones=[(KEYPOINTS[start], KEYPOINTS[end]) for start, end in BONES],
+        version=version("incabin"),
+        **{name: table for name, table in summary.tables.items() if name != "gallery"},
     )
+
+
+def _timeline(drive: DriveTable, share_of_page: float) -> Timeline:
+    frames = drive.frames
+    timed = bool(frames["duration_s"].notna().all())
+    times = frames["time_s" if timed else "frame"].to_numpy(float)
+    lengths = frames["duration_s"].to_numpy() if timed else np.ones(len(frames))
+    states = np.where(
+        frames["status"] == "no_occupant", "no_occupant", frames["belt_state"].astype(object).fillna("")
+    )
+    episodes = [
+        Span(kind, times[first], times[last] + lengths[last] - times[first])
+        for kind, first, last in drive.episodes[["episode", "first_frame", "last_frame"]].itertuples(
+            index=False
+        )
+    ]
+    bands = {
+        "Belt in each frame": spans_of(states, times, lengths, round(_SPANS_A_BAND * share_of_page)),
+        "Belt episodes": [span for span in episodes if span.kind != OUT_OF_POSITION],
+        "Out of position": [span for span in episodes if span.kind == OUT_OF_POSITION],
+    }
+    curves = [
+        Curve.of(
+            title,
+            times,
+            frames[name].to_numpy(),
+            gaps_after(times),
+            max(200, round(_POINTS_A_CURVE * share_of_page)),
+        )
+        for name, title in _CURVES.items()
+        if frames[name].notna().any()
+    ]
+    return Timeline(round(times[-1] + lengths[-1], 2), timed, bands, curves)

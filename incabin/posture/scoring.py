@@ -1,47 +1,103 @@
-"""The paper's 2D scores: the belt's IoU, mean keypoint similarity (mKS), and COCO's keypoint AP."""
+"""The paper's scores: the belt's IoU, keypoint similarity, and errors in 3D and in the measurements."""
 
-import contextlib
-import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
-from incabin.posture.annotations import LabelledImage
+from incabin.posture.camera import DepthImage
+from incabin.posture.coco_scores import coco_scores
+from incabin.posture.columns import MEASUREMENTS, POINT_COLUMNS, Row
+from incabin.posture.labels import LabelledImage
+from incabin.posture.measurements import measure
 from incabin.posture.sighting import Sighting
-from incabin.posture.skeleton import FALLOFFS, KEYPOINTS
+from incabin.posture.skeleton import FALLOFFS, KEYPOINTS, SAFETY
+from incabin.posture.study import Setup
 
-HEADLINE = ("belt_iou", "keypoint_ap", "mks", "occupancy_accuracy")
+HEADLINE = ("belt_iou", "keypoint_ap", "mks", "occupancy_accuracy", "error_3d_mm")
+
+
+class Findings(NamedTuple):
+    """All that a model reports for one image."""
+
+    people: list[Sighting]
+    """The occupant comes first."""
+    decides_occupancy: bool
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One image's sighting against its labels, without the masks."""
+    """One image's findings against its labels, without the masks."""
 
     labels: LabelledImage
-    occupied: bool
-    pixels: np.ndarray
-    scores: np.ndarray
-    belt_pixels: int | None
-    belt_overlap: int
-    belt_union: int
+    findings: Findings
+    belt_pixels: int | None = None
+    belt_overlap: int = 0
+    belt_union: int = 0
+    measured: Row = field(default_factory=dict)
+    measured_from_labels: Row = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sighting: Sighting, labels: LabelledImage) -> "Comparison":
-        overlap = union = 0
-        if sighting.belt is not None and (truth := labels.belt_mask(*sighting.belt.shape)) is not None:
-            overlap, union = int((sighting.belt & truth).sum()), int((sighting.belt | truth).sum())
-        seen = None if sighting.belt is None else int(sighting.belt.sum())
-        return cls(labels, sighting.occupied, sighting.pixels, sighting.scores, seen, overlap, union)
+    def of(
+        cls,
+        findings: Findings,
+        labels: LabelledImage,
+        depth: DepthImage | None = None,
+        setup: Setup | None = None,
+    ) -> Self:
+        light = findings._replace(people=[person._replace(belt=None) for person in findings.people])
+        if not findings.people:
+            return cls(labels, light)
+        seen, overlap, union, rows = findings.people[0], 0, 0, []
+        if seen.belt is not None and (belt := labels.belt_mask(*seen.belt.shape)) is not None:
+            overlap, union = int((seen.belt & belt).sum()), int((seen.belt | belt).sum())
+        if depth is not None and setup is not None and labels.people:
+            truth = Sighting.of_labels(labels, depth.size)
+            rows = [measure(each, depth, setup) for each in (_completed(seen, truth), truth)]
+        return cls(labels, light, None if seen.belt is None else int(seen.belt.sum()), overlap, union, *rows)
+
+    @property
+    def occupied(self) -> bool:
+        return any(person.occupied for person in self.findings.people)
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The occupant's keypoints that have both a label and an answer."""
+        if not self.findings.people:
+            return np.zeros(len(KEYPOINTS), bool)
+        return (self.labels.keypoints[:, 2] > 0) & ~np.isnan(self.findings.people[0].scores)
 
     @property
     def similarities(self) -> np.ndarray:
-        """The paper's KS for each keypoint: NaN with no label, and 0 where the occupant was missed."""
-        truth = self.labels.keypoints
-        squared = ((self.pixels - truth[:, :2]) ** 2).sum(axis=1)
-        similarity = np.exp(-squared / (2 * max(self.labels.area, 1) * FALLOFFS**2))
-        return np.where(truth[:, 2] > 0, similarity * self.occupied * ~np.isnan(self.scores), np.nan)
+        """The paper's KS for each keypoint."""
+        if not self.judged.any():
+            return np.full(len(KEYPOINTS), np.nan)
+        squared = ((self.findings.people[0].pixels - self.labels.keypoints[:, :2]) ** 2).sum(axis=1)
+        return np.where(
+            self.judged, np.exp(-squared / (2 * max(self.labels.people[0].area, 1) * FALLOFFS**2)), np.nan
+        )
+
+    def errors(self, columns: tuple[str, ...]) -> np.ndarray:
+        ours, theirs = (
+            np.array([row.get(name, np.nan) for name in columns], float)
+            for row in (self.measured, self.measured_from_labels)
+        )
+        return np.abs(ours - theirs)
+
+    @property
+    def point_errors_mm(self) -> np.ndarray:
+        """(keypoint, axis), for the keypoints that are labelled as visible."""
+        visible = self.judged & (self.labels.keypoints[:, 2] == 2)
+        return np.where(visible[:, None], self.errors(POINT_COLUMNS).reshape(-1, 3), np.nan)
+
+
+def _completed(seen: Sighting, truth: Sighting) -> Sighting:
+    """What a model does not look for comes from the labels, so that the errors are that model's alone."""
+    if np.isnan(seen.scores).all():
+        return truth._replace(belt=seen.belt)
+    # Unsure answers count too, or a model would score well by being sure of few.
+    answered = ~np.isnan(seen.scores)
+    return seen._replace(occupied=True, found=answered, belt=truth.belt if seen.belt is None else seen.belt)
 
 
 def posture_scores(comparisons: list[Comparison]) -> dict[str, float]:
@@ -50,50 +106,41 @@ def posture_scores(comparisons: list[Comparison]) -> dict[str, float]:
     if union := sum(each.belt_union for each in comparisons):
         scores["belt_iou"] = sum(each.belt_overlap for each in comparisons) / union
     if agreements := [
-        each.occupied == each.labels.occupied for each in comparisons if each.labels.occupied is not None
+        each.occupied == each.labels.occupied
+        for each in comparisons
+        if each.findings.decides_occupancy and each.labels.occupied is not None
     ]:
         scores["occupancy_accuracy"] = float(np.mean(agreements))
     similarities = np.array([each.similarities for each in comparisons])
-    if not np.isnan(similarities).all():
-        scores |= {"keypoint_ap": _keypoint_ap(comparisons), "mks": float(np.nanmean(similarities))}
-        for name, column in zip(KEYPOINTS, similarities.T, strict=True):
-            if not np.isnan(column).all():
-                scores[f"mks_{name}"] = float(np.nanmean(column))
-    return scores
+    scores |= _mean("mks", similarities)
+    for name, column in zip(KEYPOINTS, similarities.T, strict=True):
+        scores |= _mean(f"mks_{name}", column, count=f"mks_{name}_count")
+    if any(person.posed for each in comparisons for person in each.labels.people) and any(
+        each.findings.decides_occupancy or each.judged.any() for each in comparisons
+    ):
+        scores |= coco_scores([(each.labels, each.findings.people) for each in comparisons])
+    return scores | _errors_mm(comparisons)
 
 
-def _keypoint_ap(comparisons: list[Comparison]) -> float:
-    judged = [
-        each for each in comparisons if each.labels.keypoints[:, 2].any() or each.labels.occupied is False
+def _errors_mm(comparisons: list[Comparison]) -> dict[str, float]:
+    along_axes = np.array([each.point_errors_mm for each in comparisons])
+    distances = np.linalg.norm(along_axes, axis=-1)
+    scores = _mean("error_3d_mm", distances[:, SAFETY])
+    for index, name in enumerate(KEYPOINTS):
+        scores |= _mean(f"error_3d_{name}_mm", distances[:, index], count=f"error_3d_{name}_count")
+        for axis, errors in zip("xyz", along_axes[:, index].T, strict=True):
+            scores |= _mean(f"error_{axis}_{name}_mm", errors)
+    measurement_errors = np.array([each.errors(MEASUREMENTS) for each in comparisons])
+    for name, errors in zip(MEASUREMENTS, measurement_errors.T, strict=True):
+        scores |= _mean(f"error_{name}", errors, count=f"error_{name.rpartition('_')[0]}_count")
+    states = [
+        each.measured.get("belt_state") == each.measured_from_labels["belt_state"]
+        for each in comparisons
+        if "belt_state" in each.measured_from_labels
     ]
-    truths, detections = [], []
-    for image, each in enumerate(judged, 1):
-        common = {
-            "id": image,
-            "image_id": image,
-            "category_id": 1,
-            "area": each.labels.area,
-            "iscrowd": 0,
-            "bbox": [0] * 4,
-        }
-        if count := np.count_nonzero(each.labels.keypoints[:, 2]):
-            truths.append(common | {"keypoints": each.labels.keypoints.ravel(), "num_keypoints": count})
-        if each.occupied:
-            points = np.c_[
-                np.where(np.isnan(each.scores)[:, None], -1e6, each.pixels), np.ones(len(each.pixels))
-            ]
-            detections.append(
-                common | {"keypoints": points.ravel(), "score": float(np.nan_to_num(each.scores).mean())}
-            )
-    with contextlib.redirect_stdout(io.StringIO()):
-        sets = COCO(), COCO()
-        for coco, annotations in zip(sets, (truths, detections), strict=True):
-            images = [{"id": image + 1} for image in range(len(judged))]
-            coco.dataset = {"images": images, "categories": [{"id": 1}], "annotations": annotations}
-            coco.createIndex()
-        evaluation = COCOeval(*sets, "keypoints")
-        evaluation.params.kpt_oks_sigmas = FALLOFFS / 2
-        evaluation.evaluate()
-        evaluation.accumulate()
-        evaluation.summarize()
-    return float(evaluation.stats[0])
+    return scores | _mean("belt_state_accuracy", np.array(states, float))
+
+
+def _mean(name: str, values: np.ndarray, count: str | None = None) -> dict[str, float]:
+    known = values[~np.isnan(values)]
+    return {name: float(known.mean()), **({count: float(len(known))} if count else {})} if len(known) else {}

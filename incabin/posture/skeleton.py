@@ -33,7 +33,25 @@ MIRRORED = [
 
 STERNUM = INDEX["upper_sternum"]
 SHOULDERS = [INDEX["left_shoulder"], INDEX["right_shoulder"]]
+HIPS = [INDEX["left_hip"], INDEX["right_hip"]]
+EYES = [INDEX["left_eye"], INDEX["right_eye"]]
+SAFETY = [*EYES, *SHOULDERS, STERNUM]
+"""The keypoints that the key measurements rest on."""
 FACE = [index for name, index in INDEX.items() if name.endswith(("nose", "eye", "ear"))]
+BONES = [
+    (INDEX[start.replace("*", side)], INDEX[end.replace("*", side)])
+    for side in ("left", "right")
+    for start, end in (
+        ("nose", "*_eye"),
+        ("*_eye", "*_ear"),
+        ("upper_sternum", "*_shoulder"),
+        ("*_shoulder", "*_elbow"),
+        ("*_elbow", "*_wrist"),
+        ("*_shoulder", "*_hip"),
+        ("*_hip", "*_knee"),
+        ("*_knee", "*_ankle"),
+    )
+]
 
 
 def _spellings(name: str) -> list[str]:

@@ -3,55 +3,62 @@
 import numpy as np
 
 from incabin.posture.camera import DepthImage
-from incabin.posture.skeleton import FACE, SHOULDERS, STERNUM
+from incabin.posture.skeleton import FACE, HIPS, SHOULDERS, STERNUM
+from incabin.posture.torso import Torso
 
-PATCH_RADIUS_MM = 12
+PATCH_RADIUS_MM = 18
 SURFACE_TOLERANCE_MM = 20
-BEHIND_BODY_MM, BEHIND_FACE_MM = 300, 120
-"""Depth this far behind the chest, or behind the nose and eyes, is the cabin seen past the body's edge."""
-CHEST_RELIEF_MM = 55
-"""A sternum that stands further than this from the line between the shoulders has a hand on it or on them."""
+BEHIND_BODY_MM = 300
+"""Depth this far behind the chest is the cabin, seen past the body's edge."""
+BEFORE_FACE_MM, BEHIND_FACE_MM = 50, 120
 
-_GRID = np.mgrid[-1:1:9j, -1:1:9j].reshape(2, -1).T
+_GRID = np.mgrid[-1:1:13j, -1:1:13j].reshape(2, -1).T
 _PATCH = _GRID[(_GRID**2).sum(axis=1) <= 1]
-_LEAST_SAMPLES = 6
+_DESIGN = np.c_[np.ones(len(_PATCH)), _PATCH]
+# The middle counts most; the rim decides only where the middle has no depth.
+_WEIGHTS = (1 + (_PATCH**2).sum(axis=1) / 0.3**2) ** -3
+_LEAST_SAMPLES = 8
 _USUAL_DISTANCE_MM = 900
+_CHEST = [*SHOULDERS, STERNUM]
+_LEAST_CHEST_SUPPORT, _LEAST_HIP_SUPPORT = 0.02, 0.2
 
 
-def keypoints_mm(pixels: np.ndarray, depth: DepthImage) -> np.ndarray:
+def keypoints_mm(
+    pixels: np.ndarray, hidden: np.ndarray, depth: DepthImage, torso: Torso | None
+) -> np.ndarray:
     """(keypoint, 2) → (keypoint, 3), with NaN for those that are NaN or cannot be measured."""
-    patch_px = _PATCH * PATCH_RADIUS_MM * depth.colour_lens.focal_px[0] / _USUAL_DISTANCE_MM
-    samples = depth.z_mm(pixels[:, None] + patch_px)
-    for anchors, part, thickness_mm in (
-        ([*SHOULDERS, STERNUM], slice(None), BEHIND_BODY_MM),
-        (FACE[:3], FACE, BEHIND_FACE_MM),
-    ):
-        if not np.isnan(samples[anchors]).all():
-            furthest_mm = np.nanmedian(samples[anchors]) + thickness_mm
-            samples[part] = np.where(samples[part] > furthest_mm, np.nan, samples[part])
-    points = depth.rays(pixels) * np.array([_centre_depth_mm(patch) for patch in samples])[:, None]
-    return _without_covered_chest(points)
-
-
-def _centre_depth_mm(samples: np.ndarray) -> float:
-    """The depth at the patch's centre, on a plane through the samples that agree with the middle one."""
-    valid = np.sort(samples[~np.isnan(samples)])
-    if len(valid) < _LEAST_SAMPLES:
-        return np.nan
-    middle = valid[(len(valid) - 1) // 2]
-    agreeing = np.abs(samples - middle) < SURFACE_TOLERANCE_MM
-    if agreeing.sum() < _LEAST_SAMPLES:
-        return np.nan
-    design = np.c_[np.ones(agreeing.sum()), _PATCH[agreeing]]
-    # The slopes are damped, so that samples on one side of a hole are not extrapolated far.
-    normal = design.T @ design + np.diag([0, 1, 1])
-    return float(np.linalg.solve(normal, design.T @ samples[agreeing])[0])
-
-
-def _without_covered_chest(points: np.ndarray) -> np.ndarray:
-    relief_mm = points[SHOULDERS, 2].mean() - points[STERNUM, 2]
-    if relief_mm > CHEST_RELIEF_MM:
-        points[STERNUM] = np.nan
-    elif relief_mm < -CHEST_RELIEF_MM:
-        points[SHOULDERS[points[SHOULDERS, 2].argmin()]] = np.nan
+    samples = patches_mm(np.where(hidden[:, None], np.nan, pixels), depth)
+    if not np.isnan(samples[_CHEST]).all():
+        samples[samples > np.nanquantile(samples[_CHEST], 0.75) + BEHIND_BODY_MM] = np.nan
+    if not np.isnan(front := samples[FACE[:3]]).all():
+        behind_mm = samples[FACE] - np.nanmedian(front)
+        samples[FACE] = np.where(
+            (behind_mm > -BEFORE_FACE_MM) & (behind_mm < BEHIND_FACE_MM), samples[FACE], np.nan
+        )
+    points = depth.lens.rays(pixels) * centre_depths_mm(samples)[:, None]
+    if torso is not None:
+        points[_CHEST] = torso.points_mm(pixels[_CHEST], _LEAST_CHEST_SUPPORT)
+        points[HIPS] = torso.points_mm(pixels[HIPS], _LEAST_HIP_SUPPORT)
     return points
+
+
+def patches_mm(pixels: np.ndarray, depth: DepthImage) -> np.ndarray:
+    """The depths around each pixel: (pixel, sample)."""
+    return depth.z_mm(
+        pixels[:, None] + _PATCH * PATCH_RADIUS_MM * np.mean(depth.lens.focal_px) / _USUAL_DISTANCE_MM
+    )
+
+
+def centre_depths_mm(samples: np.ndarray) -> np.ndarray:
+    """The depth at each patch's centre, on a plane through the samples that agree with its median."""
+    order = np.argsort(samples, axis=1)
+    ordered = np.take_along_axis(samples, order, axis=1)
+    cumulative = np.cumsum(np.sqrt(_WEIGHTS[order]) * ~np.isnan(ordered), axis=1)
+    middle = ordered[np.arange(len(samples)), (cumulative >= cumulative[:, -1:] / 2).argmax(axis=1)]
+    agreeing = np.abs(samples - middle[:, None]) < SURFACE_TOLERANCE_MM
+    weights = agreeing * _WEIGHTS
+    weighted = _DESIGN.T * (weights / weights.sum(axis=1, keepdims=True).clip(1e-9))[:, None]
+    # The slopes are damped, so that samples on one side of a hole are not extrapolated far.
+    normal = weighted @ _DESIGN + np.diag([1e-9, 0.01, 0.01])
+    depths = np.linalg.solve(normal, weighted @ np.nan_to_num(samples)[..., None])[:, 0, 0]
+    return np.where(agreeing.sum(axis=1) >= _LEAST_SAMPLES, depths, np.nan)

@@ -1,6 +1,7 @@
 """Self-contained HTML pages: they open offline and fetch nothing."""
 
 import base64
+import hashlib
 import math
 from pathlib import Path
 
@@ -9,8 +10,13 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from incabin.io.files import write_text
 
 
-def write_page(path: Path, package: str, template: str, **content: object) -> None:
-    """Render a template from `package`'s `templates` folder, which extends `page.html`."""
+def write_page(
+    path: Path, package: str, template: str, *, script: str | None = None, **content: object
+) -> None:
+    """Render a template from `package`'s `templates` folder, which extends `page.html`.
+
+    The page may run that one `script`, and no other.
+    """
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("incabin.reports")]),
         autoescape=True,
@@ -19,7 +25,9 @@ def write_page(path: Path, package: str, template: str, **content: object) -> No
         lstrip_blocks=True,
     )
     environment.filters |= {"embedded": _embedded, "number": _number, "percent": _percent}
-    write_text(path, environment.get_template(template).render(content))
+    code = environment.get_template(script).render() if script else ""
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    write_text(path, environment.get_template(template).render(content, script=code, script_digest=digest))
 
 
 def _embedded(picture: bytes) -> str:

@@ -1,5 +1,6 @@
 """What this machine runs fastest."""
 
+import os
 from typing import Literal
 
 import torch
@@ -8,7 +9,11 @@ from incabin.io.parallel import usable_cores
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Under torchrun or SLURM, a machine's processes take its GPUs in turn."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    rank = int(os.environ.get("LOCAL_RANK", os.environ.get("SLURM_LOCALID", 0)))
+    return torch.device("cuda", rank % torch.cuda.device_count())
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -1,8 +1,9 @@
 """A trained model on disk: `model.json` says how to build it and `model.safetensors` fills it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import safetensors.torch
 from safetensors import SafetensorError
@@ -31,25 +32,36 @@ class SavedModel(nn.Module):
         write_json(folder / SPEC_FILE, header | asdict(self.spec))
 
     @classmethod
-    def read_spec(cls, folder: Path) -> Any:
-        path = folder / SPEC_FILE
-        if not path.is_file():
-            raise UserError(f"{folder} has no {SPEC_FILE}. Name a run folder that `fit` wrote.")
-        document = read_versioned(path, FORMAT_VERSION)
-        if (task := document.pop("task", None)) != cls.task:
-            raise UserError(f"{folder} holds a model for {task}. Name a run that was trained for {cls.task}.")
-        return validated(document, cls.spec_type, path)
-
-    @classmethod
     def load(cls, folder: Path | str) -> Self:
         """The model in a run folder, on the CPU and ready to predict."""
-        folder = Path(folder)
-        model = cls(cls.read_spec(folder))
-        try:
-            model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
-        except (SafetensorError, FileNotFoundError, RuntimeError) as error:
-            raise UserError(
-                f"{folder / WEIGHTS_FILE} is missing, damaged, or from another run than {SPEC_FILE}. "
-                "Copy both files again."
-            ) from error
-        return model.eval()
+        return load_model(Path(folder), [cls])
+
+
+Model = TypeVar("Model", bound=SavedModel)
+
+
+def read_spec(folder: Path, kinds: Sequence[type[Model]]) -> tuple[type[Model], Any]:
+    """Which of these kinds of model the folder holds, and its spec."""
+    path = folder / SPEC_FILE
+    if not path.is_file():
+        raise UserError(f"{folder} has no {SPEC_FILE}. Name a run folder that `fit` wrote.")
+    document = read_versioned(path, FORMAT_VERSION)
+    task = document.pop("task", None)
+    for kind in kinds:
+        if kind.task == task:
+            return kind, validated(document, kind.spec_type, path)
+    wanted = " or ".join(kind.task for kind in kinds)
+    raise UserError(f"{folder} holds a model for the task {task}. Name a run whose task is {wanted}.")
+
+
+def load_model(folder: Path, kinds: Sequence[type[Model]]) -> Model:
+    kind, spec = read_spec(folder, kinds)
+    model = kind(spec)
+    try:
+        model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+    except (SafetensorError, FileNotFoundError, RuntimeError) as error:
+        raise UserError(
+            f"{folder / WEIGHTS_FILE} is missing, damaged, or from another run than {SPEC_FILE}. "
+            "Copy both files again."
+        ) from error
+    return model.eval()

@@ -1,8 +1,10 @@
 """Pretrained weights, by name or from a file. Nothing falls back to random weights."""
 
 import pickle
+from collections import OrderedDict
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import safetensors.torch
 import timm
@@ -14,26 +16,33 @@ from torchvision.models.video import R3D_18_Weights
 
 from incabin.io.errors import UserError, some
 
-KINETICS = "kinetics400"
-IMAGENET = "imagenet"
+KINETICS, IMAGENET, COCO = "kinetics400", "imagenet", "coco"
 
 
-def read_weights(weights: str, architecture: str) -> dict[str, Tensor]:
-    """`weights` is a file, `kinetics400`, a timm name, or `imagenet` for timm's choice for `architecture`."""
+def read_weights(weights: str, architecture: str = "") -> dict[str, Tensor]:
+    """From a file, an address, `kinetics400`, a timm name, or `imagenet`: timm's own for `architecture`."""
+    if weights == KINETICS:
+        weights = R3D_18_Weights.KINETICS400_V1.url
     if Path(weights).is_file():
         return _read_file(Path(weights))
-    repository = (
-        None if weights == KINETICS else _timm_repository(architecture if weights == IMAGENET else weights)
-    )
+    is_address = weights.startswith("https://")
+    repository = None if is_address else _timm_repository(architecture if weights == IMAGENET else weights)
     try:
-        if repository is None:
-            return dict(R3D_18_Weights.KINETICS400_V1.get_state_dict(weights_only=True))
-        return safetensors.torch.load_file(hf_hub_download(repository, "model.safetensors"))
+        file = Path(hf_hub_download(repository, "model.safetensors")) if repository else _downloaded(weights)
     except Exception as error:  # Each HTTP client has its own errors, and the remedy is the same for all.
         raise UserError(
-            f"The {weights} weights could not be downloaded ({str(error).splitlines()[0]}). "
-            "Fetch them elsewhere and pass --model.weights FILE, or pass --model.weights null for none."
+            f"The weights {weights} could not be downloaded ({str(error).splitlines()[0]}). "
+            "Fetch them elsewhere and name that file as the weights, or name null for random ones."
         ) from error
+    return _read_file(file)
+
+
+def _downloaded(address: str) -> Path:
+    file = Path(torch.hub.get_dir()) / "checkpoints" / address.rpartition("/")[2]
+    if not file.is_file():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(address, str(file))
+    return file
 
 
 def _timm_repository(name: str) -> str:
@@ -41,7 +50,7 @@ def _timm_repository(name: str) -> str:
     if not timm.list_pretrained(name if "." in name else f"{name}.*"):
         raise UserError(
             f"{name} is neither a file nor the name of pretrained weights. "
-            f"--model.weights takes a path, {IMAGENET}, {KINETICS}, a name such as resnet18.a1_in1k, or null."
+            "docs/runs.md lists the names that each network takes."
         )
     return str(timm.get_pretrained_cfg(name).hf_hub_id)  # type: ignore[union-attr]
 
@@ -50,12 +59,32 @@ def _read_file(path: Path) -> dict[str, Tensor]:
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        others = torch.serialization.get_unsafe_globals_in_checkpoint(path) if is_zipfile(path) else []
+        with torch.serialization.safe_globals([(_stand_in(name), name) for name in others]):
+            content = torch.load(path, map_location="cpu", weights_only=True)
         return dict(content.get("state_dict", content))
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, AttributeError) as error:
+    except (
+        SafetensorError,
+        pickle.UnpicklingError,
+        RuntimeError,
+        ValueError,
+        EOFError,
+        AttributeError,
+    ) as error:
         raise UserError(
             f"{path} is not a file of plain tensors. Name a .safetensors or .pth file."
         ) from error
+
+
+def _stand_in(name: str) -> Any:
+    """OpenMMLab's checkpoints hold logs and arrays too. These take their place, and do nothing."""
+
+    def ignore(*args: object) -> None:
+        pass
+
+    if name.casefold().endswith("dict"):
+        return lambda *args: OrderedDict()
+    return type("Ignored", (), {"__init__": ignore, "__setstate__": ignore})
 
 
 def timm_options(name: str, weights: str | None) -> dict[str, Any]:

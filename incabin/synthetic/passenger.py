@@ -14,6 +14,8 @@ from incabin.synthetic.sensors import Exposure, Light
 from incabin.synthetic.shapes import Capsule
 
 EMPTY = "empty"
+FASCIA_M = 0.54
+"""How far ahead of the pelvis it begins. It lies below the camera's view."""
 _SITUATIONS = (*STATES, "mid_shoulder", "mid_shoulder", "mid_shoulder", EMPTY)
 _LONGEST_SITUATION_S = 8
 _REAR_PASSENGER_SHARE = 0.3
@@ -62,15 +64,31 @@ class Moment:
                 f"{part}_inboard": -outboard * offset[1],
                 f"{part}_up": offset[2],
             }
+        eye, hips = marks[f"{side}_eye"], (marks["left_hip"] + marks["right_hip"]) / 2
+        metres |= {
+            "hip_forward": (hips - cabin.seat_point)[0],
+            "head_to_restraint": np.linalg.norm(eye - cabin.head_restraint_point),
+            "head_to_fascia": FASCIA_M - eye[0],
+        }
+        ahead, to_left, above = marks["upper_sternum"] - hips
+        radians = {
+            "torso_lean_forward": np.arctan2(ahead, above),
+            "torso_lean_inboard": np.arctan2(-outboard * to_left, above),
+        }
         if self.belt.over_torso:
             points = self.belt.centre_line(person.sternum_height - _FITTED_SPAN * 2 * person.half_width)
             direction = np.linalg.eigh(np.cov(points.T))[1][:, -1]
             distance = np.linalg.norm(np.cross(marks[f"{side}_shoulder"] - points.mean(axis=0), direction))
             metres["belt_shoulder_distance"] = np.copysign(distance, self.belt.crossing - 1)
             metres["shoulder_belt_score"] = self.belt.crossing * person.half_width - self.belt.half_span
-        return {"status": "ok", "belt_state": self.belt.state} | {
-            f"{name}_mm": round(1000 * float(value), 2) for name, value in metres.items()
-        }
+            nearest = np.linalg.norm(points - marks[f"{side}_shoulder"], axis=1).min()
+            metres["belt_curve_distance"] = np.copysign(nearest, self.belt.crossing - 1)
+            radians["belt_angle"] = np.arctan2(1, self.belt.slope)
+        return (
+            {"status": "ok", "belt_state": self.belt.state}
+            | {f"{name}_mm": round(1000 * float(value), 2) for name, value in metres.items()}
+            | {f"{name}_deg": round(float(np.degrees(value)), 2) for name, value in radians.items()}
+        )
 
 
 class Drive:

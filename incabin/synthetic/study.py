@@ -14,7 +14,7 @@ from incabin.io.parallel import parallel_map
 from incabin.io.provenance import synthetic_folder
 from incabin.synthetic.body import LEFT, RIGHT
 from incabin.synthetic.coco_labels import Labels, coco_document, label
-from incabin.synthetic.passenger import Drive
+from incabin.synthetic.passenger import FASCIA_M, Drive
 from incabin.synthetic.realsense_file import (
     DEPTH_CAMERA_OFFSET_M,
     DEPTH_UNIT_M,
@@ -98,7 +98,7 @@ class SimulatedStudy:
         )
         places = [(name, 0), *([(db3, ROTATION_DEG)] if self.db3 else [])]
         return labels, [
-            {"path": path, "participant": name, "rotation": turn} | _calibration(drive)
+            {"path": path, "participant": name, "rotation": turn} | calibration_of(drive)
             for path, turn in places
         ]
 
@@ -107,11 +107,12 @@ def _raw_depth(exposure: Exposure, rng: np.random.Generator) -> np.ndarray:
     return np.rint(exposure.sensed_depth(rng)[0] / DEPTH_UNIT_M).astype(np.uint16)
 
 
-def _calibration(drive: Drive) -> dict[str, Any]:
+def calibration_of(drive: Drive) -> dict[str, Any]:
     camera, cabin = drive.camera, drive.scene.cabin
     return {
         "seat_side": "left" if cabin.outboard == LEFT else "right",
         "seat_point_mm": np.round(1000 * camera.local(cabin.seat_point), 1).tolist(),
         "head_restraint_point_mm": np.round(1000 * camera.local(cabin.head_restraint_point), 1).tolist(),
+        "fascia_forward_mm": round(1000 * float(FASCIA_M - cabin.seat_point[0]), 1),
         "vehicle_axes": {"forward": camera.axes[0].round(5).tolist(), "up": camera.axes[2].round(5).tolist()},
     }

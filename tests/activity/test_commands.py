@@ -12,13 +12,31 @@ import yaml
 from safetensors.torch import load_file
 
 from incabin.activity.scoring import HEADLINE
+from incabin.synthetic.dad import SimulatedDad
 from tests.support import BRIEF, QUIET, TINY, activity, command, metrics, write_frames
+
+
+@pytest.fixture(scope="module")
+def dad(tmp_path_factory):
+    """Enough drivers to learn from, and test activities that last well beyond a clip."""
+    folder = tmp_path_factory.mktemp("drivers") / "DAD"
+    SimulatedDad(
+        seed=11,
+        training_drivers=14,
+        test_drivers=3,
+        normal_recordings=2,
+        seconds=1,
+        test_seconds=5,
+        frame_rate=8,
+        size=(36, 48),
+    ).write(folder)
+    return folder
 
 
 @pytest.fixture(scope="module")
 def run(dad, tmp_path_factory):
     folder = tmp_path_factory.mktemp("activity")
-    length = ["--trainer.max_epochs=2", "--data.least_epoch_clips=1600", "--data.size=[36,48]"]
+    length = ["--trainer.max_epochs=2", "--data.least_epoch_clips=2000", "--data.size=[36,48]"]
     places = ["--data.root", dad, "--data.store", folder / "store", "--run", folder / "run"]
     assert activity("fit", *places, *TINY, *length) == 0
     assert activity("test", "--run", folder / "run", *QUIET) == 0

@@ -1,8 +1,11 @@
 import json
 
+import numpy as np
 import pytest
 
+from incabin.io.documents import write_json
 from incabin.io.errors import UserError
+from incabin.io.images import write_image
 from incabin.posture.annotations import read_annotations
 from incabin.posture.skeleton import INDEX
 from incabin.posture.splits import hold_out
@@ -85,3 +88,31 @@ def test_a_participants_recordings_are_held_out_together(study, tmp_path):
 def test_other_things_with_belt_in_their_name_are_no_webbing(tmp_path, monkeypatch, name):
     monkeypatch.setitem(BELT, "name", name)
     assert read(tmp_path, SQUARE, person(1, 10))[0].belts is None
+
+
+def test_cvats_two_exports_come_back_as_one_set_of_labels(tmp_path):
+    for name in ("one", "two"):
+        write_image(tmp_path / f"images/default/{name}.png", np.zeros((6, 8), np.uint8))
+    for file, order, annotation in (
+        ("person_keypoints", ("one", "two"), person(3, 30)),
+        ("instances", ("two", "one"), SQUARE),
+    ):
+        images = [{"id": number, "file_name": f"{name}.png"} for number, name in enumerate(order, 1)]
+        write_json(
+            tmp_path / f"annotations/{file}_default.json",
+            {"images": images, "categories": [PERSON, BELT], "annotations": [annotation]},
+        )
+    found = {image.path.stem: image for image in read_annotations(tmp_path / "annotations")}
+    assert found["one"].path == tmp_path / "images/default/one.png"
+    assert [(image.keypoints[:, 2].any(), image.belt_mask(6, 8).sum()) for image in found.values()] == [
+        (False, 16),
+        (True, 0),
+    ]
+    assert found["two"].occupied is None
+
+
+def test_a_name_that_fits_two_images_is_refused(tmp_path):
+    for folder in ("a", "b"):
+        write_image(tmp_path / folder / "color/1.jpg", np.zeros((6, 8), np.uint8))
+    with pytest.raises(UserError, match="which may be"):
+        read(tmp_path, SQUARE)

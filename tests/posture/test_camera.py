@@ -46,6 +46,14 @@ def test_turning_a_frame_turns_its_points_with_it(rotation):
     )
 
 
+@pytest.mark.parametrize("model", get_args(Distortion))
+def test_a_turned_lens_bends_rays_as_before(model):
+    lens = Lens(848, 480, (420, 425), (430, 235), model, (-0.05, 0.06, -0.008, 0.006, -0.02))
+    points = np.random.default_rng(0).uniform([-400, -300, 600], [400, 300, 900], (20, 3))
+    u, v = lens.project(points).T
+    assert lens.turned().project(points[:, [1, 0, 2]] * [-1, 1, 1]) == pytest.approx(np.c_[479 - v, u])
+
+
 def test_alignment_agrees_with_the_sdk_on_a_real_recording(real):
     rs, path = realsense_sdk(), real / "realsense/d435_office.bag"
     config, pipeline = rs.config(), rs.pipeline()
@@ -56,7 +64,7 @@ def test_alignment_agrees_with_the_sdk_on_a_real_recording(real):
     theirs = np.array(rs.align(rs.stream.color).process(frames).get_depth_frame().get_data()).astype(float)
     pipeline.stop()
 
-    (depth,) = [frame.depth for frame in open_recording(path) if (frame.depth.raw == raw).all()]
+    (depth,) = [frame.depth for frame in open_recording(path).frames() if (frame.depth.raw == raw).all()]
     ours = depth.z_mm(np.indices(theirs.shape)[::-1].transpose(1, 2, 0))
     both = (theirs > 0) & ~np.isnan(ours)
     assert both.sum() > 0.9 * (theirs > 0).sum()

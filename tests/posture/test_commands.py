@@ -15,7 +15,7 @@ def run(study, tmp_path_factory):
         "--model.encoder=test_resnet",
         "--model.weights=null",
         "--model.decoder_width=32",
-        "--data.input_pixels=15000",
+        "--model.input_pixels=15000",
     ]
     length = [
         "--trainer.max_epochs=4",
@@ -84,7 +84,7 @@ def test_a_model_reports_only_what_its_labels_taught_it(study, tmp_path, preset)
     for image in labels["images"]:
         image["file_name"] = str(study / image["file_name"])
     (tmp_path / "belts.json").write_text(json.dumps(labels))
-    brief = ["--model.weights=null", "--data.input_pixels=4000", "--trainer.max_steps=1"]
+    brief = ["--model.weights=null", "--model.input_pixels=4000", "--trainer.max_steps=1"]
     assert (
         posture("fit", "--preset", preset, "--data.annotations", "belts.json", "--run", "run", *brief, *QUIET)
         == 0
@@ -97,7 +97,7 @@ def test_a_model_reports_only_what_its_labels_taught_it(study, tmp_path, preset)
 
 def test_mistakes_get_one_message(run, study, capsys):
     assert activity("test", "--run", run) == 1
-    assert "holds a model for posture" in capsys.readouterr().err
+    assert "holds a model for the task occupant" in capsys.readouterr().err
     assert (
         posture(
             "fit", "--data.annotations", study / "test.json", "--data.test_annotations", study / "test.json"

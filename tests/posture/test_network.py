@@ -1,23 +1,22 @@
-import contextlib
-import io
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
-from datamodules.occupant_batches import ImageAugmentation, OccupantImages
+from datamodules.image_augmentation import ImageAugmentation
+from datamodules.labelled_batches import TrainingImages
 from datamodules.samplers import Draw
 from incabin.io.images import write_image
-from incabin.posture.annotations import LabelledImage, read_annotations
+from incabin.posture.annotations import read_annotations
 from incabin.posture.heatmaps import gaussians, peaks
-from incabin.posture.letterbox import Letterbox, input_size
-from incabin.posture.losses import belt_loss, keypoint_loss
-from incabin.posture.scoring import Comparison, posture_scores
+from incabin.posture.labels import LabelledImage, Person
+from incabin.posture.losses import belt_loss, heatmap_loss, keypoint_loss
+from incabin.posture.rgbd_folder import depth_beside
+from incabin.posture.scoring import Comparison, Findings, posture_scores
 from incabin.posture.sighting import Sighting
-from incabin.posture.skeleton import FALLOFFS, INDEX
+from incabin.posture.skeleton import INDEX, STERNUM
+from incabin.posture.splits import setup_of
+from incabin.posture.study import Study
+from incabin.posture.window import Window, input_size
 
 
 def test_peaks_are_found_to_a_fraction_of_a_cell():
@@ -26,13 +25,32 @@ def test_peaks_are_found_to_a_fraction_of_a_cell():
     torch.testing.assert_close(found, positions, atol=1e-3, rtol=0)
 
 
-def test_a_letterbox_keeps_proportions_and_takes_positions_back():
+@pytest.mark.parametrize(
+    "window",
+    [
+        Window.letterbox((100, 400), (64, 100)),
+        Window.stretched((100, 400), (50, 50)),
+        Window.around(np.array([150, -20, 260, 120]), (64, 48)),
+    ],
+)
+def test_a_window_takes_positions_back(window):
     assert input_size((848, 480), 448 * 256) == (448, 256)
-    image = np.zeros((100, 400), np.uint8)
-    image[40:48, 200:208] = 255
-    box = Letterbox(image.shape, (64, 100))
-    assert box.to_image(np.argwhere(box.fit(image)).mean(axis=0)[::-1]) == pytest.approx([203.5, 43.5])
-    assert np.argwhere(box.restore(box.fit(image)) > 127).mean(axis=0) == pytest.approx([43.5, 203.5])
+    image = np.zeros((100, 400), np.float32)
+    image[40:48, 200:208] = 1
+    fitted = window.fit(image)
+    centre = (np.indices(fitted.shape)[::-1] * fitted).sum(axis=(1, 2)) / fitted.sum()
+    assert window.to_image(centre) == pytest.approx([203.5, 43.5], abs=0.3)
+    assert window.to_input(window.to_image(centre)) == pytest.approx(centre)
+    if window.corner == (0, 0):
+        assert np.argwhere(window.restore(fitted, image.shape) > 0.3).mean(axis=0) == pytest.approx(
+            [43.5, 203.5]
+        )
+
+
+def test_hrnets_loss_is_the_weighted_squared_error():
+    cells, weights = torch.tensor([[[9.0, 10], [12, 8]]]), torch.tensor([[1.5, 1]])
+    heatmaps = gaussians(cells, 20, 20, 2) * torch.tensor([0, 1])[:, None, None]
+    assert heatmap_loss(heatmaps, cells, weights, 2).item() == pytest.approx(1.5 / 2.5, abs=1e-3)
 
 
 def test_what_has_no_label_is_left_out_of_the_loss():
@@ -55,53 +73,50 @@ def test_the_belt_loss_is_appendix_fs():
     assert loss.item() == pytest.approx(expected, abs=1e-3)
 
 
-def test_augmentation_moves_image_belt_and_keypoint_together_and_swaps_sides(tmp_path):
-    image, keypoints = np.zeros((64, 64, 3), np.uint8), np.zeros((18, 3))
-    image[28:36, 16:24], keypoints[INDEX["right_shoulder"]] = 200, (19.5, 31.5, 2)
+@pytest.mark.parametrize(
+    "window", [lambda size, _: Window.letterbox(size, (64, 64)), lambda _, box: Window.around(box, (64, 64))]
+)
+def test_augmentation_moves_image_belt_and_keypoint_together_and_swaps_sides(tmp_path, window):
+    image, keypoints = np.zeros((128, 128, 3), np.uint8), np.zeros((18, 3))
+    image[56:72, 32:48], keypoints[INDEX["right_shoulder"]] = 200, (39.5, 63.5, 2)
     write_image(tmp_path / "a.png", image)
+    person = Person(keypoints, np.array([20, 20, 108, 108]), 64)
     labels = LabelledImage(
-        tmp_path / "a.png", None, None, True, keypoints, 64, [[[16, 28, 24, 28, 24, 36, 16, 36]]]
+        tmp_path / "a.png", None, None, True, (person,), [[[32, 56, 48, 56, 48, 72, 32, 72]]]
     )
-    batch = OccupantImages([labels], (64, 64), ImageAugmentation(light=0, recolour=0))[
-        Draw(np.zeros(20, int), seed=0)
-    ]
-    for picture, belt, points, labelled in zip(
-        batch.images, batch.belts, batch.keypoints, batch.keypoint_labelled, strict=True
+    varied = ImageAugmentation(flip=True, rotation_deg=10, zoom=0.15, stretch=0.1, shift=0.05)
+    batch = TrainingImages([labels], window, varied)[Draw(np.zeros(20, int), seed=0)]
+    for picture, belt, points, weights in zip(
+        batch.images, batch.belts, batch.keypoints, batch.keypoint_weights, strict=True
     ):
-        (index,) = labelled.nonzero()[0].tolist()
+        (index,) = weights.nonzero()[0].tolist()
         assert index == INDEX["right_shoulder" if points[index, 0] < 32 else "left_shoulder"]
         for plane in (picture[..., 0].float(), belt):
             centre = (np.indices((64, 64))[::-1] * plane.numpy()).sum(axis=(1, 2)) / plane.sum().item()
             assert centre == pytest.approx(points[index].numpy(), abs=0.2)
-    assert batch.keypoint_labelled.any(dim=0).sum() == 2
+    assert batch.keypoint_weights.any(dim=0).sum() == 2
 
 
-def test_scores_equal_pycocotools_and_pooled_pixels(study):
-    rng, comparisons, results, overlap, union = np.random.default_rng(0), [], [], 0, 0
-    for number, labels in enumerate(read_annotations(study / "test.json"), 1):
-        exact = Sighting.of_labels(labels, labels.size)
-        seen = replace(
-            exact,
-            pixels=exact.pixels + rng.normal(0, 12, (18, 2)),
-            scores=rng.random(18),
-            belt=np.roll(exact.belt, 3, 1),
-        )
-        comparisons.append(Comparison.of(seen, labels))
+def test_scores_equal_their_definitions(study):
+    """Each keypoint is found 3 pixels to the right, and the belt too."""
+    comparisons, overlap, union, similarities, errors_mm = [], 0, 0, [], []
+    for labels in read_annotations(study / "test.json"):
+        exact, depth = Sighting.of_labels(labels, labels.size), depth_beside(labels.path)
+        seen = exact._replace(pixels=exact.pixels + np.array([3, 0]), belt=np.roll(exact.belt, 3, 1))
+        setup = setup_of(labels, Study(study / "study.yaml"))
+        comparisons.append(Comparison.of(Findings([seen], True), labels, depth, setup))
         overlap, union = overlap + (seen.belt & exact.belt).sum(), union + (seen.belt | exact.belt).sum()
-        if seen.occupied:
-            points = np.c_[seen.pixels, np.ones(18)].ravel().tolist()
-            results.append(
-                {"image_id": number, "category_id": 1, "keypoints": points, "score": seen.scores.mean()}
-            )
-    with contextlib.redirect_stdout(io.StringIO()):
-        truth = COCO(study / "test.json")
-        evaluation = COCOeval(truth, truth.loadRes(results), "keypoints")
-        evaluation.params.catIds, evaluation.params.kpt_oks_sigmas = [1], FALLOFFS / 2
-        evaluation.evaluate()
-        evaluation.accumulate()
-        evaluation.summarize()
+        if labels.keypoints[INDEX["right_eye"], 2]:
+            similarities.append(np.exp(-9 / (2 * labels.people[0].area * 0.05**2)))
+        if labels.keypoints[STERNUM, 2] == 2:
+            errors_mm.append(3 * comparisons[-1].measured["upper_sternum_z_mm"] / depth.lens.focal_px[0])
     scores = posture_scores(comparisons)
-    assert 0.2 < scores["keypoint_ap"] < 0.9
-    assert scores["keypoint_ap"] == pytest.approx(evaluation.stats[0])
     assert scores["belt_iou"] == pytest.approx(overlap / union)
-    assert scores["mks_right_eye"] < scores["mks_right_shoulder"] < 1
+    assert (scores["mks_right_eye"], scores["mks_right_eye_count"]) == pytest.approx(
+        (np.mean(similarities), len(similarities))
+    )
+    assert scores["error_x_upper_sternum_mm"] == pytest.approx(np.mean(errors_mm), abs=0.3)
+    assert scores["error_3d_upper_sternum_count"] == len(errors_mm)
+    assert (
+        scores["error_y_upper_sternum_mm"] < 1 < scores["error_torso_inboard_mm"] < 1.3 * np.mean(errors_mm)
+    )

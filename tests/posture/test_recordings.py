@@ -22,7 +22,7 @@ def write_db3(path, frames, without_colour=()):
 
 def test_every_depth_frame_comes_and_none_with_stale_colour(tmp_path):
     write_db3(tmp_path / "a.db3", 40, without_colour={0, 9, 10, 39})
-    frames = list(open_recording(tmp_path / "a.db3"))
+    frames = list(open_recording(tmp_path / "a.db3").frames())
     assert [frame.depth.raw[0, 0] - 500 for frame in frames] == list(range(40))
     assert [frame.number for frame in frames if frame.colour is None] == [0, 9, 10, 39]
     assert all(
@@ -40,7 +40,7 @@ def test_damage_in_mid_file_is_not_taken_for_the_end(tmp_path):
         )
         database.execute(f"UPDATE messages SET data = x'00' WHERE id = ({depths} LIMIT 1 OFFSET 10)")
     with pytest.raises(UserError, match="damaged"):
-        list(open_recording(tmp_path / "a.db3"))
+        list(open_recording(tmp_path / "a.db3").frames())
 
 
 @pytest.mark.parametrize("name", ["a.bag", "a.db3", "a.mp4", "a.txt"])
@@ -48,11 +48,11 @@ def test_damage_in_mid_file_is_not_taken_for_the_end(tmp_path):
 def test_a_file_that_is_no_recording_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=name):
-        list(open_recording(tmp_path / name))
+        list(open_recording(tmp_path / name).frames())
 
 
 def test_a_bag_keeps_its_depth_unit_and_its_gaps(real):
-    frames = list(open_recording(real / "realsense/numbered.bag"))
+    frames = list(open_recording(real / "realsense/numbered.bag").frames())
     assert [frame.depth.raw[0, 0] for frame in frames] == list(range(40))
     assert [frame.number for frame in frames if frame.colour is None] == [7, 21]
     assert frames[0].depth.unit_mm == pytest.approx(0.1)
@@ -62,7 +62,7 @@ def test_a_folder_pairs_its_images_by_name(study, tmp_path):
     folder = shutil.copytree(study / "p01", tmp_path / "drive")
     (folder / "color/000002.jpg").unlink()
     (folder / "depth/000005.png").unlink()
-    frames = list(open_recording(folder))
+    frames = list(open_recording(folder).frames())
     assert [frame.number for frame in frames if frame.colour is None] == [2]
     assert [frame.number for frame in frames if frame.depth is None] == [5]
 
