@@ -1,10 +1,8 @@
 """The peak memory of `prepare`, on a drive and on one ten times as long."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
+from benchmarks.processes import cost_of
 from incabin.synthetic.dad import SimulatedDad
 
 
@@ -18,9 +16,4 @@ def _peak_mb(folder: Path, seconds: int) -> float:
         training_drivers=2, test_drivers=0, normal_recordings=1, seconds=seconds, size=(43, 56)
     )
     simulation.write(folder / "data")
-    command = [sys.executable, "-m", "experiments.activity", "prepare", "--data.root=data"]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return cost_of(folder, "experiments.activity", "prepare", "--data.root=data").peak_mb

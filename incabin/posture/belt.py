@@ -27,7 +27,7 @@ _BEND_STIFFNESS = 3.0
 _BUCKLE_WEIGHT = 0.3
 _PITCH = 0.02
 _COLUMNS, _ROWS = np.meshgrid(np.arange(-85, 86), np.arange(-10, 170))
-# Each column is shifted by an odd share of the pitch, so that no band of rows holds more samples than another.
+# Each column is shifted by an odd share of the pitch, so that all bands of rows hold as many samples.
 _LATTICE = _PITCH * np.stack([_COLUMNS, _ROWS + np.abs(_COLUMNS) * 0.618 % 1], axis=-1)
 
 
