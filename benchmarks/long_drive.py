@@ -46,7 +46,8 @@ def measure(folder: Path, model: Path | None = None) -> str:
     short, hour = costs
     page_mb = (folder / f"out-{HOUR_FRAMES}/index.html").stat().st_size / 1e6
     return (
-        f"analyze, one hour at 3 fps: {hour.peak_mb:.0f} MB, {hour.peak_mb / short.peak_mb:.2f}x that of a tenth; "
+        f"analyze, one hour at 3 fps: {hour.peak_mb:.0f} MB, "
+        f"{hour.peak_mb / short.peak_mb:.2f}x that of a tenth; "
         f"{HOUR_FRAMES / hour.seconds:.0f} frames a second; a page of {page_mb:.1f} MB"
     )
 

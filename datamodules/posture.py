@@ -21,7 +21,7 @@ from incabin.posture.base_model import Inputs
 from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.labels import LabelledImage
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED
-from incabin.posture.splits import TEST, hold_out, split_of
+from incabin.posture.splits import TEST, hold_out, moment_of, split_of
 from incabin.posture.study import Study
 
 log = logging.getLogger(__name__)
@@ -87,15 +87,14 @@ class PostureData(BatchDataModule):
     def _training_and_validation(self) -> tuple[list[LabelledImage], list[LabelledImage]]:
         if self.annotations is None:
             raise UserError("No training labels are named. Pass --data.annotations JSON.")
-        tested = (
-            {image.path.resolve() for image in read_annotations(self.test_annotations)}
-            if self.test_annotations
-            else ()
-        )
+        tested = read_annotations(self.test_annotations) if self.test_annotations else []
+        paths, moments = {image.path.resolve() for image in tested}, {*map(moment_of, tested)}
         images = [
             image
             for image in read_annotations(self.annotations)
-            if image.path.resolve() not in tested and split_of(image) != TEST
+            if image.path.resolve() not in paths and split_of(image) != TEST
+            # A selected frame is a copy, so its path does not tell.
+            if not (split_of(image) and moment_of(image) in moments)
         ]
         if len(images) < 2:
             raise UserError(

@@ -17,7 +17,7 @@ from incabin.activity.queue import LabelledQueue
 from incabin.activity.spec import DISTRACTED, ActivitySpec, Architecture, FusionName
 from incabin.activity.warm_start import from_single_source_runs
 from incabin.io.errors import UserError
-from lightning_modules.schedules import with_cosine
+from lightning_modules.optimisation import can_fuse, with_cosine
 
 PAPER_QUEUE_SIZE = 16_384
 PAPER_MOMENTUM = 0.999
@@ -167,7 +167,7 @@ class SuMoCo(LightningModule):
             lr=float(self.learning_rate),  # The parser's own number types do not load safely.
             weight_decay=float(self.weight_decay),
             decoupled_weight_decay=self.decoupled_weight_decay,
-            fused=True,
+            fused=can_fuse(self.trainer),
         )
         steps = int(self.trainer.estimated_stepping_batches)
         epoch_steps = int(self.trainer.num_training_batches) // self.trainer.accumulate_grad_batches

@@ -16,7 +16,7 @@ from incabin.posture.base_model import Inputs
 from incabin.posture.batches import TrainingBatch
 from incabin.posture.belt_model import BeltModel, BeltSpec
 from incabin.posture.losses import belt_loss
-from lightning_modules.posture import PostureModule, two_rate_adamw
+from lightning_modules.posture import PostureModule
 
 
 class Belt(PostureModule):
@@ -71,7 +71,7 @@ class Belt(PostureModule):
         return loss
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        optimizer = two_rate_adamw(self.model.network.encoder, self.model, *self.rates)
+        optimizer = self.two_rate_adamw(self.model.network.encoder, *self.rates)
         plateau = ReduceLROnPlateau(optimizer, "max", float(self.plateau_factor), self.plateau_epochs - 1)
         return {
             "optimizer": optimizer,

@@ -12,6 +12,7 @@ from incabin.posture.batches import EvaluationBatch, TrainingBatch
 from incabin.posture.detectors import Detector
 from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.scoring import Findings
+from lightning_modules.optimisation import can_fuse
 from lightning_modules.posture import PostureModule
 
 
@@ -83,7 +84,9 @@ class Keypoints(PostureModule):
         return [[person.box for person in self.data.evaluated[i].people if person.posed] for i in batch.ids]
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        optimizer = torch.optim.Adam(self.model.parameters(), float(self.learning_rate), fused=True)
+        optimizer = torch.optim.Adam(
+            self.model.parameters(), float(self.learning_rate), fused=can_fuse(self.trainer)
+        )
         drops = [round(share * self.trainer.estimated_stepping_batches) for share in self.rate_drops]
         return {
             "optimizer": optimizer,

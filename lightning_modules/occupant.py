@@ -7,12 +7,12 @@ from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from incabin.posture.batches import TrainingBatch
-from incabin.posture.losses import belt_loss, keypoint_loss, weighted_mean
+from incabin.posture.losses import belt_loss, keypoint_loss, small_belt_loss, weighted_mean
 from incabin.posture.occupant_model import SIGMA_CELLS, STRIDE, OccupantModel, OccupantSpec
 from incabin.posture.skeleton import KEYPOINTS, SAFETY
 from incabin.posture.window import input_size
-from lightning_modules.posture import PostureModule, two_rate_adamw
-from lightning_modules.schedules import with_cosine
+from lightning_modules.optimisation import with_cosine
+from lightning_modules.posture import PostureModule
 
 
 class Occupant(PostureModule):
@@ -62,7 +62,8 @@ class Occupant(PostureModule):
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
         outputs = self.model(batch.images)
-        belt = belt_loss(outputs.belt, batch.belts, batch.belt_labelled)
+        masks = outputs.belt, batch.belts, batch.belt_labelled
+        belt = belt_loss(*masks) + small_belt_loss(*masks)
         cells = (batch.keypoints + 0.5) / STRIDE - 0.5
         # An empty seat has no keypoints: they count as outside the image.
         empty = (batch.occupancy_labelled & ~batch.occupied)[:, None]
@@ -80,6 +81,6 @@ class Occupant(PostureModule):
         return belt + self.keypoint_weight * keypoints + occupancy
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        optimizer = two_rate_adamw(self.model.encoder, self.model, *self.rates)
+        optimizer = self.two_rate_adamw(self.model.encoder, *self.rates)
         steps = int(self.trainer.estimated_stepping_batches)
         return with_cosine(optimizer, steps, warmup=round(self.warmup_share * steps))

@@ -8,6 +8,7 @@ from torch import nn
 
 from incabin.posture.batches import EvaluationBatch
 from incabin.posture.scoring import Findings
+from lightning_modules.optimisation import can_fuse
 
 
 class PostureModule(LightningModule):
@@ -28,15 +29,18 @@ class PostureModule(LightningModule):
     def predict_step(self, batch: EvaluationBatch, batch_idx: int) -> dict[str, list[Findings]]:
         return self.validation_step(batch, batch_idx)
 
-
-def two_rate_adamw(
-    encoder: nn.Module, whole: nn.Module, rate: float, decoder_factor: float, weight_decay: float
-) -> torch.optim.AdamW:
-    pretrained = set(encoder.parameters())
-    rest = [parameter for parameter in whole.parameters() if parameter not in pretrained]
-    return torch.optim.AdamW(
-        [{"params": [*encoder.parameters()]}, {"params": rest, "lr": rate * decoder_factor}],
-        lr=float(rate),  # The parser's own number types do not load safely.
-        weight_decay=float(weight_decay),
-        fused=True,
-    )
+    def two_rate_adamw(
+        self, encoder: nn.Module, rate: float, decoder_factor: float, weight_decay: float
+    ) -> torch.optim.AdamW:
+        pretrained = set(encoder.parameters())
+        rest = [parameter for parameter in self.model.parameters() if parameter not in pretrained]
+        groups: list[dict[str, Any]] = [
+            {"params": encoder.parameters()},
+            {"params": rest, "lr": rate * decoder_factor},
+        ]
+        return torch.optim.AdamW(
+            groups,
+            lr=float(rate),  # The parser's own number types do not load safely.
+            weight_decay=float(weight_decay),
+            fused=can_fuse(self.trainer),
+        )

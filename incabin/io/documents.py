@@ -15,6 +15,7 @@ T = TypeVar("T")
 JSON_LIMIT_MB = 1000
 YAML_LIMIT_MB = 1
 METRICS_VERSION = 1
+_NAMES = ("participant", "path")
 
 
 def read_json(path: Path) -> Any:
@@ -28,9 +29,10 @@ def write_json(path: Path, document: object) -> None:
     write_text(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, *, text: str | None = None) -> Any:
+    """`text` stands in for the file's content."""
     try:
-        return yaml.load(read_text(path, YAML_LIMIT_MB), _UniqueKeyLoader)
+        return yaml.load(text or read_text(path, YAML_LIMIT_MB), _FaithfulLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
 
@@ -39,17 +41,23 @@ def write_yaml(path: Path, document: object) -> None:
     write_text(path, yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True))
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would drop a user's entry in silence."""
+class _FaithfulLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys in silence, and reads the participant 010 as the number 8."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         mapping = super().compose_mapping_node(anchor)
         seen = set()
-        for key, _ in mapping.value:
+        for key, value in mapping.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}.")
                 seen.add(key.value)
+                if (
+                    key.value in _NAMES
+                    and isinstance(value, yaml.ScalarNode)
+                    and not value.tag.endswith("null")
+                ):
+                    value.tag = self.DEFAULT_SCALAR_TAG
         return mapping
 
 

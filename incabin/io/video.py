@@ -11,6 +11,7 @@ from av.container import InputContainer
 from incabin.io.errors import UserError
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".webm", ".m4v")
+_LONGEST_LAST_FRAME_S = 0.5
 
 
 class Video:
@@ -27,6 +28,24 @@ class Video:
             # An AVI's header also counts the frames that the camera dropped.
             if "mp4" in container.format.name and len(packets) < stream.frames:
                 raise self._damaged(f"it holds {len(packets)} of its {stream.frames} frames")
+            if not packets:
+                raise self._damaged("it holds no frame")
+            self._require_stated_length(container)
+
+    def _require_stated_length(self, container: InputContainer) -> None:
+        """Matroska and AVI state their length at the start, so a file that was cut short still opens."""
+        stream = container.streams.video[0]
+        if container.format.name == "avi":
+            stated_s = stream.frames * self._stamp_s
+        elif clock := stream.metadata.get("DURATION"):
+            stated_s = sum(
+                float(part) * unit for part, unit in zip(clock.split(":"), (3600, 60, 1), strict=True)
+            )
+        else:
+            return
+        last_s = max(self.frame_count - 1, *(stamp or 0 for stamp in self._stamps)) * self._stamp_s
+        if stated_s > last_s + _LONGEST_LAST_FRAME_S + 1 / (self.frame_rate or 1):
+            raise self._damaged(f"it ends at {last_s:.1f} of its {stated_s:.1f} s")
 
     def frame_slots(self) -> np.ndarray:
         """Each frame's place on the video's even clock. A frame that the camera dropped leaves a gap."""

@@ -67,6 +67,8 @@ def read_acceleration(path: Path) -> np.ndarray:
 
 def acceleration_at(times_s: np.ndarray, path: Path, offset_s: float) -> np.ndarray:
     """(frame, 2), and NaN where the file has nothing. `offset_s` is the file's time at the first frame."""
+    if np.isnan(times_s).any():
+        raise UserError(f"{path} cannot be joined to frames with no times. Give intrinsic.json an fps.")
     table = read_acceleration(path)
     logged_s, values = table[:, 0] - offset_s, table[:, 1:]
     first, last = (np.searchsorted(logged_s, times_s + side * SMOOTHING_S / 2) for side in (-1, 1))

@@ -1,19 +1,21 @@
 """Streams one recording through an observer into `frames.csv`, in parts that outlast an interruption."""
 
+import logging
 import math
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from incabin.io.documents import read_json, write_json
 from incabin.io.errors import UserError
-from incabin.io.files import atomic, exclusive, fingerprint, write_bytes
+from incabin.io.files import atomic, checksum, exclusive, fingerprint, write_bytes
 from incabin.io.provenance import is_synthetic
 from incabin.io.video_writing import join_videos, video_writer
 from incabin.posture.columns import COLUMNS, Row
@@ -28,6 +30,8 @@ from incabin.posture.point_cloud import write_ply
 from incabin.posture.recordings import Drive
 from incabin.posture.results import FRAMES_FILE, GALLERY, VIDEO_FILE, About, Method, Results
 from incabin.posture.sighting import Sighting
+
+log = logging.getLogger(__name__)
 
 FRAMES_A_PART = 250
 _FRAMES_A_BATCH = 4
@@ -44,43 +48,41 @@ class Analyser:
     video: bool = False
 
     def analyze(self, drive: Drive, folder: Path) -> Results:
-        """Do what is not done yet. `frames.csv` appears only once every frame has its row."""
+        """Do what is not done yet. A failure is recorded; `frames.csv` appears only once it is whole."""
         with exclusive(folder):
-            results = self._begun(drive, folder)
-            if not results.about.finished:
-                try:
-                    self._complete(drive, results)
-                except UserError as error:
-                    results.about.failure = str(error)
-                    results.write_unless_finished()
-                    raise
-            shutil.rmtree(folder / ".parts", ignore_errors=True)
+            results = Results(folder, self._about(drive))
+            earlier = Results.read(folder)
+            # What is finished keeps its files and its record until its successor is whole.
+            record = earlier if earlier and earlier.about.finished else results
+            record.about.superseded = _identity(record.about) != _identity(results.about)
+            if not record.about.superseded:
+                record.about.setup = drive.setup
+            record.write()
+            whole = (folder / FRAMES_FILE).is_file() and (not self.video or (folder / VIDEO_FILE).is_file())
+            if record.current and whole:
+                return record
+            try:
+                self._complete(drive, results)
+            except (UserError, OSError, np.linalg.LinAlgError) as error:
+                record.about.failure = (
+                    str(error) if isinstance(error, UserError) else f"{drive.path}: {error}"
+                )
+                record.write()
+                return record
+            shutil.rmtree(folder / ".parts")
             return results
 
-    def _begun(self, drive: Drive, folder: Path) -> Results:
-        about = About(
+    def _about(self, drive: Drive) -> About:
+        return About(
             recording=drive.path.resolve(),
             seen_by=self.observer.description,
             observer=self.observer.identity,
             method=self.method,
-            settings=fingerprint(drive.setup.of_measuring(), self.show_faces, _size_on_disk(drive.path)),
+            settings=fingerprint(drive.setup.of_measuring(), self.show_faces, _stamp(drive.path)),
             setup=drive.setup,
             synthetic=is_synthetic(drive.path) or self.observer.synthetic,
+            shows_faces=self.show_faces,
         )
-        if earlier := Results.read(folder):
-            if earlier.about.recording != about.recording:
-                raise UserError(
-                    f"{folder} holds the results of {earlier.about.recording}, not of {drive.path}. "
-                    "Name another --out, or remove it."
-                )
-            same = _identity(earlier.about) == _identity(about)
-            whole = (folder / FRAMES_FILE).is_file() and (not self.video or (folder / VIDEO_FILE).is_file())
-            if earlier.about.finished and same and whole:
-                about.finished, about.gallery = True, earlier.about.gallery
-                Results(folder, about).write()
-        results = Results(folder, about)
-        results.write_unless_finished()
-        return results
 
     def _complete(self, drive: Drive, results: Results) -> None:
         count = len(drive.recording)
@@ -92,12 +94,13 @@ class Analyser:
             tqdm(frames, drive.name, count, initial=first, unit="frame", leave=False, delay=1) as progress,
         ):
             stream = iter(progress)
-            for part in (part for start, part in parts.items() if start >= first):
+            for start in range(first, count, FRAMES_A_PART):
                 # Each part starts a new track, so that a resumed analysis equals an unbroken one.
                 look = self.observer.watch(drive.path, tracked=self.method != "paper")
-                with atomic(part) as draft:
-                    self._write_part(self._measured(islice(stream, FRAMES_A_PART), look, drive), draft)
-            next(stream, None)  # A recording may have more to say once it has ended.
+                # The last part reads on to the end, where a recording may still turn out unsound.
+                its_frames = islice(stream, FRAMES_A_PART if start + FRAMES_A_PART < count else None)
+                with atomic(parts[start]) as draft:
+                    self._write_part(self._measured(its_frames, look, drive), draft)
         _merge(list(parts.values()), results, video=self.video)
 
     def _measured(self, frames: Iterator[Frame], look: Look, drive: Drive) -> Iterator[Seen]:
@@ -141,33 +144,37 @@ class Analyser:
             (part / name).write_bytes(overlay_jpeg(frame.colour, sighting, show_faces=self.show_faces))
         write_json(part / _PICTURES_FILE, [asdict(picture) for picture, _ in gallery.best.values()])
 
-    def write_point_clouds(self, drive: Drive, numbers: Sequence[int], folder: Path) -> None:
+    def write_point_clouds(self, drive: Drive, numbers: Sequence[int], folder: Path) -> list[str]:
+        """A message if any frame cannot have one."""
         look, lacking = self.observer.watch(drive.path, tracked=False), set(numbers)
         for frame in drive.frames(set(numbers)):
             if frame.colour is not None and frame.depth is not None:
                 sighting = look([frame])[0] or Sighting.blank(occupied=False)
-                path = folder / f"frame_{frame.number:06}.ply"
+                path = folder / f"frame_{frame.number:06}{'_with_faces' * self.show_faces}.ply"
                 write_ply(path, frame.colour, frame.depth, sighting, show_faces=self.show_faces)
                 lacking.remove(frame.number)
-        if lacking:
-            raise UserError(
-                f"{drive.path} has no frame {min(lacking)} with colour and depth. Name another with --ply."
-            )
+        failures = [
+            f"{drive.path} has no frame {n} with colour and depth. Name another with --ply." for n in lacking
+        ]
+        for failure in failures:
+            log.error("Error: %s", failure)
+        return failures
 
 
 def _identity(about: About) -> tuple[str, ...]:
     return about.observer, about.method, about.settings
 
 
-def _size_on_disk(path: Path) -> int:
+def _stamp(path: Path) -> object:
     """It changes when a recording is replaced or mended, and not when it is copied."""
-    if not path.is_dir():
-        return path.stat().st_size if path.exists() else 0
-    folders = [folder for folder in (path / "color", path / "depth") if folder.is_dir()]
-    sizes = (
-        entry.stat().st_size for folder in folders for entry in os.scandir(folder) if entry.name[0] != "."
-    )
-    return sum(sizes) + sum(sum(file.read_bytes()) for file in path.glob("intrinsic.json"))
+    if path.is_dir():
+        files = chain(path.glob("color/[!.]*"), path.glob("depth/[!.]*"))
+        return sum(map(_size, files)), [checksum(file) for file in path.glob("intrinsic.json") if _size(file)]
+    return _size(path)
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if os.access(file, os.R_OK) else 0
 
 
 def _cell(value: float | str | None, style: str) -> str:

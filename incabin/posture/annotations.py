@@ -15,13 +15,14 @@ from incabin.io.errors import UserError, some
 from incabin.io.files import visible_names
 from incabin.io.names import canonical
 from incabin.posture.labels import LabelledImage, Person
-from incabin.posture.skeleton import KEYPOINTS, keypoint_index
+from incabin.posture.skeleton import KEYPOINTS, SHOULDERS, keypoint_index
 from incabin.posture.window import extent
 
 log = logging.getLogger(__name__)
 
 _BELT_NAME = re.compile(r"(shoulder|lap|pelvis)?(seat|safety)?belts?(webbing|mask)?")
 _OCCUPANT_NAMES = ("person", "occupant", "passenger", "driver")
+_SEATED_BODY = np.array([[-0.85, -1], [0.85, 2]])
 
 
 class _Image(BaseModel):
@@ -198,6 +199,12 @@ def _person(annotation: _Annotation, category: _Category, path: Path) -> Person:
             if (index := keypoint_index(name)) is not None:
                 points[index] = point
     marked = points[points[:, 2] > 0, :2]
+    if points[SHOULDERS, 2].all():
+        # Keypoints may come with no box. A detector's would hold the seated body, not just these points.
+        shoulders = points[SHOULDERS, :2]
+        marked = np.vstack(
+            [marked, shoulders.mean(axis=0) + np.linalg.norm(np.diff(shoulders, axis=0)) * _SEATED_BODY]
+        )
     box = extent(marked) if len(marked) else np.zeros(4)
     if len(annotation.bbox or []) == 4 and annotation.bbox and all(annotation.bbox[2:]):
         box = np.cumsum(np.reshape(annotation.bbox, (2, 2)), axis=0).ravel()

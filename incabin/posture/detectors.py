@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
 
 from incabin.io.errors import UserError
+from incabin.io.files import checksum
 from incabin.posture import openmmlab
 from incabin.runtime.weights import COCO, read_weights
 
@@ -36,6 +38,13 @@ class Detector:
     weights: str | None = COCO
     least_score: float = 0.9
     least_width_px: float = 150
+
+    @property
+    def identity(self) -> object:
+        files = [
+            checksum(Path(name)) for name in (self.network, self.weights) if name and Path(name).is_file()
+        ]
+        return self, files
 
     def load(self, device: torch.device) -> Detect:
         """The people that pass the filters, largest first."""

@@ -7,7 +7,6 @@ import numpy as np
 from tqdm import tqdm
 
 from incabin.io.errors import some
-from incabin.io.provenance import is_synthetic
 from incabin.posture.frames import Stream
 from incabin.posture.overlay import overlay_jpeg
 from incabin.posture.recordings import Drive
@@ -45,11 +44,10 @@ class Inspection:
         gaps = [
             Gap(int(i), times_s[i], times_s[i + 1] - times_s[i]) for i in np.flatnonzero(gaps_after(times_s))
         ]
-        clear = show_faces or is_synthetic(drive.path)
         picture = (
             None
             if pictured is None
-            else overlay_jpeg(pictured, Sighting.blank(occupied=False), show_faces=clear)
+            else overlay_jpeg(pictured, Sighting.blank(occupied=False), show_faces=show_faces)
         )
         return cls(drive, drive.recording.streams(), times[-1], gaps, without_colour, unit_mm, picture)
 

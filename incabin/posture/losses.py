@@ -8,6 +8,7 @@ from incabin.posture.heatmaps import centres, gaussians
 
 IOU_WEIGHT = 0.8
 DISTANCE_WEIGHT = 0.5
+_SPECK_CELLS = 4
 
 
 def belt_loss(logits: Tensor, masks: Tensor, labelled: Tensor) -> Tensor:
@@ -19,6 +20,13 @@ def belt_loss(logits: Tensor, masks: Tensor, labelled: Tensor) -> Tensor:
     dice, iou = (2 * overlap + 1) / (total + 1), (overlap + 1) / (total - overlap + 1)
     entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none").mean(dim=(1, 2))
     return (1 - dice) + weighted_mean(entropy, labelled) + IOU_WEIGHT * (1 - iou)
+
+
+def small_belt_loss(logits: Tensor, masks: Tensor, labelled: Tensor) -> Tensor:
+    """Dice for each image apart. Pooled, a mostly hidden belt hardly counts, yet it decides the state."""
+    beliefs, masks = logits.sigmoid(), F.avg_pool2d(masks, masks.shape[1] // logits.shape[1])
+    overlap, total = (beliefs * masks).sum(dim=(1, 2)), (beliefs.square() + masks.square()).sum(dim=(1, 2))
+    return weighted_mean(1 - (2 * overlap + _SPECK_CELLS) / (total + _SPECK_CELLS), labelled)
 
 
 def keypoint_loss(log_heatmaps: Tensor, cells: Tensor, weights: Tensor, sigma: float) -> Tensor:

@@ -21,6 +21,7 @@ from incabin.posture.labels import LabelledImage
 from incabin.posture.occupant_model import OccupantModel
 from incabin.posture.recordings import recordings_in
 from incabin.posture.sighting import Sighting
+from incabin.posture.splits import moment_of
 from incabin.posture.tracking import Track, untracked
 from incabin.runtime.machine import best_device, has_fast_bfloat16
 from incabin.runtime.saved_model import SPEC_FILE, WEIGHTS_FILE, load_model
@@ -47,7 +48,7 @@ class ModelObserver:
             )
         self.detect = detector.load(self.device) if isinstance(self.keypoint_model, KeypointModel) else None
         self.description = description + (f", with the detector {detector.network}" if self.detect else "")
-        self.identity = fingerprint(identity, self.detect and detector)
+        self.identity = fingerprint(identity, self.detect and detector.identity)
         self.synthetic = any(model.spec.inputs.synthetic for model in models)
 
     @classmethod
@@ -121,7 +122,7 @@ class LabelObserver:
         ]
         if not images and recordings_in(self.path.parent.resolve()) == [file.parent.resolve() / file.name]:
             images = self.images
-        numbers = [_frame_number(image) for image in images]
+        numbers = [moment_of(image)[1] for image in images]
         if not images or None in numbers or len(set(numbers)) < len(numbers):
             raise UserError(
                 f"{self.path} does not say which frames of {file} it labels. "
@@ -132,8 +133,3 @@ class LabelObserver:
 
 
 Observer = ModelObserver | LabelObserver
-
-
-def _frame_number(image: LabelledImage) -> int | None:
-    digits = re.search(r"\d+$", image.path.stem)
-    return image.frame if image.frame is not None or digits is None else int(digits[0])

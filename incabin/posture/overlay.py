@@ -45,14 +45,18 @@ def blurred(picture: np.ndarray) -> np.ndarray:
     return resize(resize(picture, max(1, round(height / cell)), max(1, round(width / cell))), height, width)
 
 
-def without_faces(picture: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Blur all but the occupant's torso, so that faces which nothing found are hidden too."""
+def faceless_region(size: tuple[int, ...], pixels: np.ndarray) -> np.ndarray:
+    """The occupant's torso, clear of their face. Anywhere else may be a face that nothing found."""
     face, chest = pixels[FACE][~np.isnan(pixels[FACE, 0])], chest_of(pixels)
-    torso = np.zeros(picture.shape[:2], np.uint8)
+    torso = np.zeros(size[:2], np.uint8)
     if len(face) and chest:
         cv2.fillConvexPoly(torso, _whole(chest.pixels(_TORSO)), 1)
         cv2.circle(torso, _whole(face.mean(axis=0)).tolist(), round(_FACE_RADIUS * chest.unit_px), 0, -1)
-    return cv2.copyTo(picture, torso, blurred(picture))
+    return torso
+
+
+def without_faces(picture: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    return cv2.copyTo(picture, faceless_region(picture.shape, pixels), blurred(picture))
 
 
 def _whole(pixels: np.ndarray) -> np.ndarray:

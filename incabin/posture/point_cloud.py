@@ -6,12 +6,11 @@ import numpy as np
 
 from incabin.io.files import write_bytes
 from incabin.posture.camera import DepthImage
-from incabin.posture.overlay import without_faces
+from incabin.posture.overlay import faceless_region, without_faces
 from incabin.posture.sighting import Sighting
-from incabin.posture.skeleton import FACE
 
-FACE_RADIUS_MM = 110
-
+_LATTICE_POINTS = 50
+"""Along the longer side: about 25 mm apart on a face."""
 _VERTEX = np.dtype([("place", "<f4", 3), ("colour", "u1", 3)])
 _PROPERTIES = ("float x", "float y", "float z", "uchar red", "uchar green", "uchar blue")
 
@@ -23,9 +22,13 @@ def write_ply(
     kept = ~np.isnan(points[..., 2])
     if not show_faces:
         colour = without_faces(colour, sighting.found_pixels)
-        # A face's shape tells who it is too.
-        for ray in depth.lens.rays(sighting.pixels[FACE][sighting.found[FACE]]):
-            kept &= np.linalg.norm(points - ray * points[..., 2:], axis=-1) > FACE_RADIUS_MM
+        # A face's shape tells who it is too, so off the torso only a coarse lattice of points is kept.
+        allowed, step = (
+            faceless_region(colour.shape, sighting.found_pixels) > 0,
+            max(depth.size) // _LATTICE_POINTS + 1,
+        )
+        allowed[::step, ::step] = True
+        kept &= allowed
     vertices = np.empty(kept.sum(), _VERTEX)
     vertices["place"], vertices["colour"] = points[kept], colour[kept]
     header = [

@@ -24,6 +24,9 @@ from incabin.posture.timing import gaps_after
 from incabin.reports.pages import write_page
 from incabin.reports.timeline import Curve, Span, Timeline, spans_of
 
+PAGE = "index.html"
+TABLES = ("coverage", "episodes", "percentiles", "histograms", "belt_states", "postures", "gallery")
+
 _COLOURS = {
     "mid_shoulder": "#7fb3d5", "worn": "#b9d3e6", "neck": "#f0b429", "off_shoulder": "#d9730d",
     "under_arm": "#c2362b", "lap_only": "#8e4a9e", "none": "#1d2733", OUT_OF_POSITION: "#2f8f6b",
@@ -66,9 +69,10 @@ class Summary:
     gallery: list[Shown]
 
     @classmethod
-    def of(cls, drives: Sequence[DriveTable]) -> "Summary":
+    def of(cls, drives: Sequence[DriveTable], show_faces: bool) -> "Summary":
         frames = pd.concat([drive.frames for drive in drives], ignore_index=True)
-        owners = {picture: drive.results for drive in drives for picture in drive.results.about.gallery}
+        showable = [drive.results for drive in drives if show_faces or not drive.results.about.shows_faces]
+        owners = {picture: results for results in showable for picture in results.about.gallery}
         gallery = [Shown(picture, owners[picture]) for picture in best_pictures(owners)]
         pictured = [
             (each.picture.title, each.results.name, each.picture.frame, each.picture.value)
@@ -84,9 +88,9 @@ class Summary:
         return cls(drives, tables, gallery)
 
 
-def write_report(out: Path, everything: Sequence[Results]) -> Path:
-    """From the finished recordings. The page names the others."""
-    drives = [DriveTable.of(results) for results in everything if results.about.finished]
+def write_report(out: Path, everything: Sequence[Results], *, show_faces: bool = False) -> list[str]:
+    """From the finished recordings; the page names the others. Returns what else went wrong."""
+    drives = [DriveTable.of(results) for results in everything if results.current]
     if not drives:
         raise UserError(f"{out} holds no finished analysis. Run `analyze` with it as --out.")
     if len({(drive.results.about.observer, drive.results.about.method) for drive in drives}) > 1:
@@ -94,21 +98,24 @@ def write_report(out: Path, everything: Sequence[Results]) -> Path:
         raise UserError(
             f"{out} mixes results of different models or methods: {origins}. Keep them in separate folders."
         )
+    if len({drive.results.about.recording for drive in drives}) < len(drives):
+        raise UserError(f"{out} holds two folders of results for one recording. Remove one.")
     by_person = defaultdict(list)
     for drive in drives:
         by_person[drive.results.participant].append(drive)
-    study, people = Summary.of(drives), {name: Summary.of(theirs) for name, theirs in by_person.items()}
+    study = Summary.of(drives, show_faces)
+    people = {name: Summary.of(theirs, show_faces) for name, theirs in by_person.items()}
     _write_tables(out, study, people)
     pages = {name: f"person-{number:02}-{_plain(name)}.html" for number, name in enumerate(people, 1)}
     for stale in {*out.glob("person-[0-9][0-9]*-*.html")} - {out / page for page in pages.values()}:
         stale.unlink()
-    lacking = [results for results in everything if not results.about.finished]
+    lacking = [results for results in everything if not results.current]
     for name, summary in people.items():
         _write_page(
             out / pages[name], summary, name, {}, [each for each in lacking if each.participant == name]
         )
-    _write_page(out / "index.html", study, None, pages, lacking)
-    return out / "index.html"
+    _write_page(out / PAGE, study, None, pages, lacking)
+    return [drive.problem for drive in drives if drive.problem]
 
 
 def _plain(name: str) -> str:
@@ -121,8 +128,8 @@ def _write_tables(out: Path, study: Summary, people: dict[str, Summary]) -> None
     for name in study.tables:
         parts = {person: summary.tables[name] for person, summary in ({"": study} | people).items()}
         tables[name] = pd.concat(parts, names=["participant"]).reset_index(level=0)
-    for name, table in tables.items():
-        write_table(out / f"{name}.csv", table.assign(synthetic=_synthetic(study)))
+    for name in TABLES:
+        write_table(out / f"{name}.csv", tables[name].assign(synthetic=_synthetic(study)))
     for drive in study.drives:
         write_table(drive.results.folder / "episodes.csv", drive.episodes)
         joined = drive.results.folder / "frame_acceleration.csv"

@@ -31,7 +31,10 @@ class About(BaseModel):
     """A checksum of all else that the results depend on."""
     setup: Setup
     synthetic: bool
+    shows_faces: bool
     finished: bool = False
+    superseded: bool = False
+    """By an analysis with other settings, which has not finished."""
     failure: str | None = None
     gallery: list[Picture] = []
 
@@ -59,10 +62,9 @@ class Results:
             self.folder / _ABOUT_FILE, {"format_version": FORMAT_VERSION} | self.about.model_dump(mode="json")
         )
 
-    def write_unless_finished(self) -> None:
-        """What is finished stays as it is until its successor is whole."""
-        if not ((earlier := self.read(self.folder)) and earlier.about.finished):
-            self.write()
+    @property
+    def current(self) -> bool:
+        return self.about.finished and not self.about.superseded
 
     def adopt(self, study: Study) -> None:
         """Take the study's settings for the report, also where the study has moved to another machine."""

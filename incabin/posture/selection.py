@@ -20,7 +20,15 @@ from incabin.posture.doubt import Doubt
 from incabin.posture.observers import ModelObserver
 from incabin.posture.recordings import Drive
 from incabin.posture.rgbd_folder import write_frame
-from incabin.posture.splits import SELECTION_FILE, STUDY_FILE, TEST, TRAIN, VALIDATION, held_out
+from incabin.posture.splits import (
+    SELECTION_FILE,
+    STUDY_FILE,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    held_out,
+    selected_stem,
+)
 from incabin.posture.study import Study, write_study
 
 FORMAT_VERSION = 1
@@ -34,6 +42,7 @@ Picks = dict[str, dict[int, str]]
 class _Record(BaseModel):
     """What a selection's folder remembers, so that a later round adds to it."""
 
+    split: str = "people"
     recordings: dict[str, str] = {}
     people: dict[str, str] = {}
     rounds: dict[str, Picks] = {}
@@ -68,6 +77,7 @@ class Selector:
         """With an observer, each cluster gives the frame that it doubts most; otherwise a random one."""
         with exclusive(out):
             record = _read_record(out, drives)
+            record.split = self.split
             this_round = fingerprint(
                 self, [(drive.name, drive.setup.rotation) for drive in drives], observer and observer.identity
             )
@@ -155,13 +165,11 @@ def _write(drives: Sequence[Drive], picks: Picks, out: Path) -> None:
             setups.setdefault(Path(split, drive.name), drive.setup.model_copy(update=changes))
     write_study(out / STUDY_FILE, list(setups.values()))
     for drive in tqdm(drives, "Writing frames", unit="recording", leave=False, delay=1):
-        splits, name = picks[drive.name], drive.name
-        # Labelling tools know an image by its name alone, so each name holds the recording's.
-        missing = {
-            n for n, split in splits.items() if not (out / split / name / f"color/{name}_{n:06}.jpg").exists()
+        places = {
+            frame: (out / split / drive.name, selected_stem(drive.name, split, frame))
+            for frame, split in picks[drive.name].items()
         }
+        missing = {n for n, (folder, stem) in places.items() if not (folder / f"color/{stem}.jpg").exists()}
         for frame in drive.frames(missing):
             if frame.colour is not None:
-                write_frame(
-                    out / splits[frame.number] / name, f"{name}_{frame.number:06}", frame.colour, frame.depth
-                )
+                write_frame(*places[frame.number], frame.colour, frame.depth)

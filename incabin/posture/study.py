@@ -91,7 +91,7 @@ class Setup(_Strict):
     @field_validator("path", "acceleration", mode="before")
     @classmethod
     def _from_any_system(cls, value: object) -> object:
-        return str(value).replace("\\", "/") if isinstance(value, (str, int)) else value
+        return str(value).replace("\\", "/") if isinstance(value, str) else value
 
     @field_validator("rotation", "seat_side", mode="before")
     @classmethod
@@ -125,10 +125,10 @@ class _StudyFile(_Strict):
 
 
 class Study:
-    def __init__(self, path: Path, document: object = None) -> None:
-        """`document` stands in for the file, to check a change before it is written."""
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """`text` stands in for the file, to check a change before it is written."""
         self.path = path
-        whole = validated(document or read_yaml(path), _StudyFile, path)
+        whole = validated(read_yaml(path, text=text), _StudyFile, path)
         self.setups = {(path.parent / s.path).resolve(): self._inherited(s, whole) for s in whole.recordings}
         if len(self.setups) < len(whole.recordings):
             raise UserError(f"{path} lists one recording twice. Remove one entry.")

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from incabin.io.errors import UserError
-from incabin.io.files import exclusive
+from incabin.io.files import exclusive, visible_names
 from incabin.posture.acceleration import read_acceleration
 from incabin.posture.analysis import Analyser
 from incabin.posture.recordings import Drive
-from incabin.posture.report import write_report
+from incabin.posture.report import PAGE, TABLES, write_report
 from incabin.posture.results import Results
+from incabin.posture.study import Setup
 
 log = logging.getLogger(__name__)
 
@@ -27,33 +28,66 @@ def process_share() -> slice:
 def analyze_study(
     drives: Sequence[Drive], analyser: Analyser, out: Path, point_clouds: Sequence[int] = ()
 ) -> tuple[Path | None, list[str]]:
-    """The page, unless other processes are still at work; and a message for each recording that failed."""
-    out.mkdir(parents=True, exist_ok=True)
-    for earlier in Results.all_in(out):
-        if earlier.about.finished and (earlier.about.observer, earlier.about.method) != (
-            analyser.observer.identity,
-            analyser.method,
-        ):
+    """The page, and a message for each failure. Of several processes, only the last to finish has either.
+
+    torchrun ends all processes as soon as one fails, so the others must not.
+    """
+    share, failures = process_share(), []
+    with exclusive(out, wait=True):
+        folders = _folders(drives, analyser, out)
+        work = list(zip(drives, folders, strict=True))[share]
+        for _, folder in work:
+            if (earlier := Results.read(folder)) and earlier.about.failure:
+                earlier.about.failure = None
+                earlier.write()
+    for drive, folder in work:
+        if failure := analyser.analyze(drive, folder).about.failure:
+            log.error("Error: %s", failure)
+        elif point_clouds:
+            failures += analyser.write_point_clouds(drive, point_clouds, folder)
+    with exclusive(out, wait=True):
+        everything = Results.all_in(out)
+        ours = [results for results in everything if results.folder in folders]
+        if sum(results.current or bool(results.about.failure) for results in ours) < len(folders):
+            return None, []
+        failures += [results.about.failure for results in ours if results.about.failure]
+        if not any(results.current for results in everything):
+            return None, failures
+        return out / PAGE, failures + write_report(out, everything, show_faces=analyser.show_faces)
+
+
+def _folders(drives: Sequence[Drive], analyser: Analyser, out: Path) -> list[Path]:
+    """Each recording's folder. Whatever would be lost or mixed is refused here, before any work."""
+    earlier = Results.all_in(out)
+    if not earlier and (
+        taken := [name for name in (PAGE, *(f"{t}.csv" for t in TABLES)) if (out / name).exists()]
+    ):
+        raise UserError(f"{out} holds a {taken[0]} that is not from `analyze`. Name another --out.")
+    for about in (results.about for results in earlier if results.about.finished):
+        if (about.observer, about.method) != (analyser.observer.identity, analyser.method):
             raise UserError(
-                f"{out} holds results from {earlier.about.seen_by}, by the {earlier.about.method} method, "
-                "and these "
-                "would differ. Name another --out, or remove that folder."
+                f"{out} holds results from {about.seen_by}, by the {about.method} method, and these would "
+                "differ. Name another --out, or remove that folder."
             )
+    by_recording, folders = {results.about.recording: results for results in earlier}, []
     for drive in drives:
         if drive.setup.acceleration:
             read_acceleration(drive.setup.acceleration)
-    failures, share = [], process_share()
-    for drive in drives[share]:
-        try:
-            analyser.analyze(drive, out / drive.name)
-            if point_clouds:
-                analyser.write_point_clouds(drive, point_clouds, out / drive.name)
-        except UserError as error:
-            failures.append(str(error))
-            log.error("Error: %s", error)
-    with exclusive(out, wait=True):
-        everything = Results.all_in(out)
-        settled = {each.name for each in everything if each.about.finished or each.about.failure}
-        waiting = share.step > 1 and not settled >= {drive.name for drive in drives}
-        ready = not waiting and any(each.about.finished for each in everything)
-        return write_report(out, everything) if ready else None, failures
+        own, folder = by_recording.get(drive.path.resolve()), out / drive.name
+        bare = Setup(path=drive.path).of_measuring()
+        if (
+            own
+            and own.about.finished
+            and drive.setup.of_measuring() == bare != own.about.setup.of_measuring()
+        ):
+            raise UserError(
+                f"{own.folder} was measured with a study file's settings. Give --study, or another --out."
+            )
+        if own is None and folder.exists() and visible_names(folder):
+            other = Results.read(folder)
+            held = f"the results of {other.about.recording}" if other else "other files"
+            raise UserError(
+                f"{folder} holds {held}, so those of {drive.path} cannot go there. Name another --out."
+            )
+        folders.append(own.folder if own else folder)
+    return folders

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
 from ruamel.yaml import YAML
 
 from incabin.io.documents import YAML_LIMIT_MB
@@ -25,11 +24,15 @@ def update_entry(path: Path, recording: Path, changes: dict[str, Any]) -> Setup:
         )
         document["recordings"] = entries = document["recordings"] or []
         if recording.resolve() in listed:
-            entries[listed.index(recording.resolve())].update(changes)
+            entry = entries[listed.index(recording.resolve())]
+            # A point that was not picked again may belong to another rotation, or another place of the seat.
+            if "head_restraint_point_mm" not in changes:
+                entry.pop("head_restraint_point_mm", None)
+            entry.update(changes)
         else:
             relative = Path(os.path.relpath(recording.resolve(), path.parent.resolve()))
             entries.append({"path": relative.as_posix(), **changes})
         editor.dump(document, text := io.StringIO())
-        setup = Study(path, yaml.safe_load(text.getvalue())).setup_of(recording)
+        setup = Study(path, text.getvalue()).setup_of(recording)
         write_text(path, text.getvalue())
     return setup

@@ -1,5 +1,6 @@
 """The report's numbers, as tables. Frames count by the time that they stand for."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from incabin.posture.episodes import UNTIMED_FRAME_S, find_episodes
 from incabin.posture.results import Results
 from incabin.posture.timing import durations_s
 
+log = logging.getLogger(__name__)
+
 PERCENTILES = (5, 25, 50, 75, 95)
 ACCELERATIONS = ["forward_m_s2", "lateral_m_s2"]
 _BIN_WIDTHS = np.outer([0.1, 1, 10, 100, 1000], [1, 2, 5]).ravel()
@@ -24,6 +27,7 @@ class DriveTable:
     results: Results
     frames: pd.DataFrame
     episodes: pd.DataFrame
+    problem: str | None
 
     @classmethod
     def of(cls, results: Results) -> "DriveTable":
@@ -35,14 +39,16 @@ class DriveTable:
         frames["duration_s"] = durations_s(times_s)
         frames["weight_s"] = frames["duration_s"].fillna(UNTIMED_FRAME_S)
         frames[ACCELERATIONS] = np.nan
-        if setup.acceleration:
-            if np.isnan(times_s).any():
-                raise UserError(
-                    f"{results.about.recording} has no times to join {setup.acceleration} by. Give it an fps."
+        problem = None
+        try:
+            if setup.acceleration:
+                frames[ACCELERATIONS] = acceleration_at(
+                    times_s, setup.acceleration, setup.acceleration_offset_s
                 )
-            frames[ACCELERATIONS] = acceleration_at(times_s, setup.acceleration, setup.acceleration_offset_s)
+        except UserError as error:
+            log.error("Error: %s", problem := str(error))
         frames["acceleration_m_s2"] = np.hypot(*frames[ACCELERATIONS].to_numpy().T)
-        return cls(results, frames, find_episodes(frames, setup.thresholds))
+        return cls(results, frames, find_episodes(frames, setup.thresholds), problem)
 
     @property
     def names(self) -> dict[str, str]:

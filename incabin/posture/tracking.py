@@ -18,6 +18,8 @@ OLDEST_FRAMES = 150
 EMPTY_FRAMES = 15
 """An empty seat is searched this often, and whenever the keypoint network sees someone in it."""
 _SAME_PERSON_IOU = 0.3
+_SMALL_SHARE, _CLEARLY_LARGER = 0.25, 1.5
+"""Someone who fills little of the image may sit in the rear, and gives way to a clearly larger person."""
 
 
 def untracked(model: KeypointModel, detect: Detect, image: np.ndarray) -> Sighting:
@@ -48,7 +50,8 @@ class Track:
         if self.anchor is None:
             settled = not seen.occupied and self.age < EMPTY_FRAMES
         else:
-            settled = self._holds(seen, self.anchor) and self.age < OLDEST_FRAMES
+            small = _area(box) < _SMALL_SHARE * image.shape[0] * image.shape[1]
+            settled = self._holds(seen, self.anchor) and self.age < (EMPTY_FRAMES if small else OLDEST_FRAMES)
         if not settled:
             seen = self._detected(image, seen, box)
         if self.anchor is None:
@@ -68,6 +71,7 @@ class Track:
             overlaps = box_iou(torch.tensor(boxes[:, :4]).float(), torch.tensor(box[None]).float())[
                 :, 0
             ].numpy()
+            followed &= _area(boxes[0]) < _CLEARLY_LARGER * _area(box)
             if overlaps.max() >= _SAME_PERSON_IOU or not followed:
                 seen = _look(self.model, image, boxes[overlaps.argmax() if followed else 0])
                 self.anchor = seen if seen.occupied else None
@@ -76,6 +80,10 @@ class Track:
         clear = followed and self.anchor is not None and seen.confidence >= FADED**2 * self.anchor.confidence
         self.anchor = seen._replace(scores=self.anchor.scores) if clear and self.anchor else None
         return seen
+
+
+def _area(box: np.ndarray) -> float:
+    return float((box[2:4] - box[:2]).prod())
 
 
 def _shift_px(seen: Sighting, anchor: Sighting) -> np.ndarray:

@@ -12,13 +12,14 @@ def run(study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("posture") / "run"
     labels = ["--data.annotations", study / "train.json", "--data.test_annotations", study / "test.json"]
     small = [
+        "--preset=demo",
         "--model.encoder=test_resnet",
         "--model.weights=null",
         "--model.decoder_width=32",
         "--model.input_pixels=15000",
     ]
     length = [
-        "--trainer.max_epochs=4",
+        "--trainer.max_epochs=6",
         "--data.least_epoch_images=240",
         "--model.learning_rate=3e-3",
         "--model.decoder_rate_factor=3",

@@ -1,5 +1,6 @@
 """From recordings with no labels to a trained, tested model."""
 
+import fnmatch
 import json
 import shutil
 from pathlib import Path
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from datamodules.posture import PostureData
 from incabin.io.documents import write_json
+from incabin.io.errors import UserError
 from incabin.io.images import read_rgb, write_image
 from incabin.posture.annotations import read_annotations
 from incabin.posture.clustering import Clustering
@@ -33,7 +36,8 @@ def export_corrections(study, prelabels):
     for part in ("train", "test"):
         exact = json.loads((study / f"{part}.json").read_text())
         for image in exact["images"]:
-            if (name := image["file_name"].replace("/color/", "_")) in names:
+            pattern = image["file_name"].replace("/color/", "_*_")
+            for name in fnmatch.filter(names, pattern):
                 images.append(
                     {"id": 500 + names.index(name), "file_name": name, "path": f"/datasets/study/{name}"}
                 )
@@ -60,7 +64,7 @@ def export_corrections(study, prelabels):
 def test_the_loop_from_recordings_to_measurements(study, tmp_path, capsys):
     drives, unseen = [study / "realsense", "--study", study / "study.yaml"], "--detector=none"
     assert posture("select", *drives, "--out=frames", "--clusters=12", "--test_every=10") == 0
-    assert selected("frames", "test")[-3:] == ["p06_000000", "p06_000010", "p06_000020"]
+    assert selected("frames", "test")[-3:] == ["p06_test_000000", "p06_test_000010", "p06_test_000020"]
     assert {name[:3] for name in selected("frames", "validation")} == {"p04"}
 
     stock = ["--stock=hrnet_w18_small", "--weights=null", unseen, "--tool=coco-annotator"]
@@ -107,7 +111,7 @@ def test_the_loop_from_recordings_to_measurements(study, tmp_path, capsys):
     student = ["--model.encoder=test_resnet", "--model.weights=null", "--model.input_pixels=8000", *QUIET]
     student += ["--model.learning_rate=3e-3", "--trainer.max_epochs=10", "--data.augmentation.camouflage=0"]
     assert posture("distill", *drives, *teachers, "--run=fast", "--test_every=10", *student) == 0
-    assert not {*selected("fast-frames")} & {*selected("frames", "test")}
+    assert all(int(name[-6:]) % 10 for name in selected("fast-frames"))
     assert not list(tmp_path.glob("fast/**/*.jpg"))
     assert posture("test", "--run=fast", "--data.test_annotations", study / "test.json", *QUIET) == 0
     assert metrics(tmp_path / "fast")["mks_upper_sternum"] > 0.6
@@ -147,7 +151,7 @@ def test_selected_frames_are_upright_aligned_and_split_as_the_paper_does(study):
     for _ in range(2):
         assert posture("select", *arguments) == 0
     assert [len(selected("frames", split)) for split in ("train", "validation", "test")] == [8, 2, 1]
-    ours, exact = Path("frames/test/p05/color/p05_000000.jpg"), study / "p05/color/000000.jpg"
+    ours, exact = Path("frames/test/p05/color/p05_test_000000.jpg"), study / "p05/color/000000.jpg"
     assert np.abs(read_rgb(ours) - read_rgb(exact).astype(int)).mean() < 4
     clouds = [depth.points_mm(depth.all_pixels()) for depth in map(depth_beside, (ours, exact))]
     assert np.nanmedian(np.linalg.norm(clouds[0] - clouds[1], axis=-1)) < 8
@@ -216,3 +220,26 @@ def test_inspect_names_streams_gaps_and_what_is_unreadable(real, tmp_path, capsy
         assert expected in printed.out
     assert "empty.bag is damaged" in printed.err
     assert (tmp_path / "out/inspect.html").read_text().count("data:image/jpeg") == 2
+
+
+def test_test_frames_and_validation_people_stay_out_of_training_however_the_labels_come_back(study, tmp_path):
+    for person in ("p05", "p06"):  # One at a time, each is split by frames.
+        assert posture("select", study / person, "--out=frames", "--clusters=5") == 0
+    Path("export/images").mkdir(parents=True)
+    names = [Path(shutil.copy(image, "export/images")).name for image in Path("frames").glob("*/*/color/*")]
+    for name in ("export/annotations/default.json", "frames/labels.json"):
+        images = [{"id": number, "file_name": each} for number, each in enumerate(names)]
+        belt = {"image_id": 0, "category_id": 1, "segmentation": [[0, 0, 9, 0, 9, 9]]}
+        write_json(
+            tmp_path / name,
+            {"images": images, "categories": [{"id": 1, "name": "belt"}], "annotations": [belt]},
+        )
+        data = PostureData(tmp_path / name)
+        data.setup("fit")
+        trained, validated = (
+            {image.path.name[:3] for image in part} for part in (data.training, data.evaluated)
+        )
+        assert (len(data.training), len(trained), trained & validated) == (5, 1, set())
+    data = PostureData(tmp_path / "frames/labels.json", study / "test.json")
+    with pytest.raises(UserError, match="0 images that are not test images"):
+        data.setup("fit")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from incabin.io.files import write_text
 from incabin.io.video import Video
 from incabin.posture import analysis
 from tests.support import command, posture
@@ -60,18 +61,36 @@ def test_other_settings_start_anew_and_other_labels_are_refused(study, measured,
         assert "holds results from the labels test.json" in capsys.readouterr().err
 
 
-def test_finished_results_outlast_a_failed_second_analysis(study, tmp_path):
+def test_finished_results_outlast_a_failed_second_analysis_but_leave_the_report(study, tmp_path, measured):
     assert posture(*labelled(study, study / "p05"), "--out=out") == 0
     before = Path("out/p05/frames.csv").read_text()
     (tmp_path / "study.yaml").write_text(
         yaml.safe_dump({"recordings": [{"path": str(study / "p05"), "rotation": 90}]})
     )
     assert posture(*labelled(study, study / "p05"), "--study=study.yaml", "--out=out") == 1
-    assert posture("report", "out") == 0
+    assert posture("report", "out") == 1
     assert Path("out/p05/frames.csv").read_text() == before
+    measured["frames"] = 0
+    assert posture(*labelled(study, study / "p05"), "--out=out") == 0
+    assert measured["frames"] == 0
 
 
-def test_torchrun_shares_the_recordings_out(study):
+def test_nothing_is_overwritten_by_mistake(study, capsys):
+    assert posture(*labelled(study, study / "p05"), "--study", study / "study.yaml", "--out=out") == 0
+    for name in ("mine/episodes.csv", "theirs/p05/overlay.mp4"):
+        write_text(Path(name), "kept")
+    for out, cause in (("out", "Give --study"), ("mine", "not from `analyze`"), ("theirs", "other files")):
+        assert posture(*labelled(study, study / "p05"), "--out", out) == 1
+        assert cause in capsys.readouterr().err
+
+
+def test_faces_that_were_asked_for_once_stay_out_of_a_later_page(study):
+    assert posture(*labelled(study, study / "p05"), "--show_faces", "--out=out") == 0
+    assert posture(*labelled(study, study / "p06"), "--out=out") == 0
+    assert set(pd.read_csv("out/gallery.csv")["recording"]) == {"p06"}
+
+
+def test_torchrun_shares_the_recordings_out_and_a_bad_one_stops_no_other(study):
     launcher = command(
         "torch.distributed.run",
         "--nproc_per_node=2",
@@ -80,9 +99,9 @@ def test_torchrun_shares_the_recordings_out(study):
         "--",
         "experiments.posture",
     )
-    subprocess.run(
-        [*launcher, *map(str, labelled(study, study / "p05", study / "p06")), "--out=out"], check=True
-    )
+    Path("empty.mp4").touch()
+    arguments = labelled(study, study / "p05", "empty.mp4", study / "p06")
+    assert subprocess.run([*launcher, *map(str, arguments), "--out=out"]).returncode == 1
     assert pd.read_csv("out/coverage.csv")["recording"].tolist() == ["p05", "p06"]
 
 

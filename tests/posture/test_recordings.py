@@ -8,8 +8,10 @@ import pytest
 
 from incabin.io.errors import UserError
 from incabin.posture.recordings import open_recording
+from incabin.posture.study import Study
 from incabin.synthetic.camera import Camera
 from incabin.synthetic.realsense_file import RealSenseWriter
+from tests.support import write_video
 
 
 def write_db3(path, frames, without_colour=()):
@@ -74,3 +76,20 @@ def test_a_row_major_matrix_is_refused(study, tmp_path):
     (folder / "intrinsic.json").write_text(json.dumps(intrinsic))
     with pytest.raises(UserError, match="column by column"):
         open_recording(folder)
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "avi"])
+def test_a_video_that_was_cut_short_is_not_taken_for_whole(tmp_path, suffix):
+    write_video(path := tmp_path / f"drive.{suffix}", [*range(250)] * 2)
+    assert len(open_recording(path)) == 500
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UserError, match="not a whole video"):
+        open_recording(path)
+
+
+def test_names_in_a_study_file_stay_as_typed(tmp_path):
+    (tmp_path / "study.yaml").write_text(
+        "recordings:\n- {path: 001, participant: 010}\n- {path: b, participant: no}"
+    )
+    setups = Study(tmp_path / "study.yaml").setups.values()
+    assert [(str(each.path), each.participant) for each in setups] == [("001", "010"), ("b", "no")]

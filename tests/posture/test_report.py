@@ -125,13 +125,14 @@ def test_pictures_and_point_clouds_hide_the_face(out, study):
     header, body = (out / "p05/frame_000004.ply").read_bytes().split(b"end_header\n")
     cloud = np.frombuffer(body, [("place", "<f4", 3), ("colour", "u1", 3)])["place"]
     assert f"element vertex {len(cloud)}".encode() in header
-    nearest_mm = {
-        name: np.linalg.norm(
-            cloud - frames.loc[4, [f"{name}_{axis}_mm" for axis in "xyz"]].to_numpy(float), axis=1
-        ).min()
-        for name in ("nose", "right_shoulder")
+    points = {
+        name: frames.loc[4, [f"{name}_{axis}_mm" for axis in "xyz"]] for name in ("nose", "right_shoulder")
     }
-    assert nearest_mm["right_shoulder"] < 15 < 80 < nearest_mm["nose"]
+    near = {
+        name: (np.linalg.norm(cloud - point.to_numpy(float), axis=1) < 40).sum()
+        for name, point in points.items()
+    }
+    assert near["nose"] < 25 < 100 < near["right_shoulder"]
 
 
 def test_report_takes_new_thresholds_and_acceleration_but_no_new_calibration(out, study, tmp_path, capsys):

@@ -241,20 +241,36 @@ class Follower:
         ]
 
 
-def test_a_track_keeps_its_occupant_with_few_detections():
+def followed(places, stranger):
+    """Where the track finds the occupant in each frame, and how often it asks the detector."""
     asked = []
 
     def detect(image):
         asked.append(u := image[0, 0])
-        stranger = [700, 0, 1000, 400, 1]
         missed = u < 0 or 270 < u < 330
-        return np.array(
-            [[u - 100, 0, u + 100, 300, 1]]
-            if u < 210 and not missed
-            else [stranger] + [[u - 100, 0, u + 100, 300, 1]] * (not missed)
-        )
+        boxes = [stranger] + [[u - 200, 0, u + 200, 400, 1]] * (not missed)
+        return np.array(sorted(boxes, key=lambda box: box[0] - box[2]))
 
-    track, places = Track(Follower(), detect), [*range(200, 400), *[-1] * 30, *[200] * 5]
-    seen = [track.follow(np.full((400, 1000), float(u))) for u in places]
-    assert [each.pixels[0, 0] if each.occupied else -1 for each in seen] == places
-    assert len(asked) < 12
+    track = Track(Follower(), detect)
+    seen = [track.follow(np.full((400, 1200), float(u))) for u in places]
+    return [each.pixels[0, 0] if each.occupied else -1 for each in seen], len(asked)
+
+
+def test_a_track_keeps_its_occupant_with_few_detections():
+    places = [*range(200, 400), *[-1] * 30, *[200] * 5]
+    found, detections = followed(places, stranger=[800, 0, 1190, 400, 1])
+    assert found == places
+    assert detections < 12
+
+
+def test_a_rear_passenger_gives_way_to_the_occupant(monkeypatch):
+    look = Follower.look
+    monkeypatch.setattr(
+        Follower,
+        "look",
+        lambda self, images, boxes: look(
+            self, [images[0] * 0 + 900] if boxes[0][0] == 800 else images, boxes
+        ),
+    )
+    found, _ = followed([-1] * 3 + [200] * 20, stranger=[800, 0, 1000, 200, 1])
+    assert (found[0], found[-5:]) == (900, [200] * 5)

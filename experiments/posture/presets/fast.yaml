@@ -21,4 +21,4 @@ data:
     camouflage: 0.4
     smudge: 0.4
 trainer:
-  max_epochs: 40
+  max_epochs: 60

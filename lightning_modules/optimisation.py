@@ -1,10 +1,16 @@
-"""Learning-rate schedules, stepped with every batch."""
+"""What the modules' optimisers share."""
 
 import math
 
+from lightning import Trainer
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
+
+
+def can_fuse(trainer: Trainer) -> bool:
+    """Under mixed precision, Lightning cannot clip the gradients of a fused optimiser."""
+    return not trainer.gradient_clip_val
 
 
 def with_cosine(optimizer: Optimizer, period: int, warmup: int = 0) -> OptimizerLRSchedulerConfig:
