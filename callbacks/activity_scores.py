@@ -1,5 +1,6 @@
 """Collects the activity model's decisions, and scores or writes them when an evaluation ends."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from incabin.activity import figures
 from incabin.activity.bootstrap import bootstrap_intervals
 from incabin.activity.predictions import write_predictions
 from incabin.activity.scoring import Answers, continuous_scores, headline_scores, published_scores
+from lightning_modules.activity import SuMoCo
 
 
 def data_of(trainer: Trainer) -> ActivityData:
@@ -24,7 +26,9 @@ def answers_to(data: ActivityData, protocol: str, decisions: np.ndarray) -> Answ
 
 
 class ActivityScores(Callback):
-    """`test` logs every score and draws the figures; `test` and `predict` write `predictions.csv`."""
+    """Each validation in `fit` calibrates the model, so the best one is saved with its own thresholds.
+
+    `test` logs every score and draws the figures; `test` and `predict` write `predictions.csv`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -33,6 +37,7 @@ class ActivityScores(Callback):
         self.decisions = {
             name: Rows(len(clips.table.rows)) for name, clips in data_of(trainer).evaluations.items()
         }
+        self.novelty = Rows(self.decisions["continuous"].count)
 
     def on_validation_batch_end(
         self,
@@ -44,14 +49,22 @@ class ActivityScores(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         list(self.decisions.values())[dataloader_idx].add(batch.ids, outputs.probabilities)
+        if dataloader_idx == 0:
+            self.novelty.add(batch.ids, outputs.novelty)
 
     on_test_start = on_predict_start = on_validation_start
     on_test_batch_end = on_predict_batch_end = on_validation_batch_end
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        scores = headline_scores(
-            answers_to(data_of(trainer), "continuous", self.decisions["continuous"].gathered())
-        )
+        data = data_of(trainer)
+        answers = answers_to(data, "continuous", self.decisions["continuous"].gathered())
+        if trainer.state.fn == "fit":
+            assert isinstance(pl_module, SuMoCo)
+            calibration = data.drives.calibration(
+                answers, self.novelty.gathered(), pl_module.false_alarms_per_hour
+            )
+            pl_module.model.spec = replace(pl_module.model.spec, calibration=calibration)
+        scores = headline_scores(answers)
         pl_module.log_dict({f"val/{name}": value for name, value in scores.items()})
         if "map_macro" in scores:
             pl_module.log(SCORE, scores["map_macro"], prog_bar=True)
@@ -62,7 +75,10 @@ class ActivityScores(Callback):
             answers_to(data, name, rows.gathered()) for name, rows in self.decisions.items()
         )
         pl_module.log_dict(
-            continuous_scores(continuous) | bootstrap_intervals(continuous) | published_scores(published)
+            continuous_scores(continuous)
+            | bootstrap_intervals(continuous)
+            | published_scores(published)
+            | data.drives.scores(continuous, self.novelty.gathered(), data.model.spec.calibration)
         )
         if trainer.is_global_zero:
             self._write(data, continuous.decisions)

@@ -16,6 +16,7 @@ from incabin.activity import splits
 from incabin.activity.batches import Clips, TrainingBatch
 from incabin.activity.clips import ClipReader
 from incabin.activity.corpus import Corpus
+from incabin.activity.event_scores import LabelledDrives
 from incabin.activity.frame_store import StoredRecording
 from incabin.activity.protocols import Continuous, Truth, published
 from incabin.activity.spec import DISTRACTED, ClipShape, Inputs
@@ -166,6 +167,8 @@ class ActivityData(BatchDataModule):
     def _evaluate_on(self, split: Split, every: int) -> None:
         self._follow(split.recordings, every)
         self.truths: dict[str, Truth] = {"continuous": self.continuous.truth(split)}
+        rate = self.corpus.frame_rate(split.recordings, self.inputs.frame_rate)
+        self.drives = LabelledDrives.of(self.continuous, split, self.inputs.classes[0], rate)
 
     def train_dataloader(self) -> DataLoader[Any]:
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)

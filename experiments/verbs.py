@@ -55,5 +55,5 @@ def guarded(command: Callable[[], int | None]) -> int:
 
 
 def print_scores(title: str, scores: Mapping[str, float], names: Sequence[str], *, synthetic: bool) -> None:
-    if lines := [f"  {name:<20}{scores[name]:.3f}" for name in names if name in scores]:
+    if lines := [f"  {name:<23}{scores[name]:.3f}" for name in names if name in scores]:
         print(f"{title}{' (synthetic)' if synthetic else ''}:", *lines, sep="\n")

@@ -52,6 +52,7 @@ class SuMoCo(LightningModule):
         decoupled_weight_decay: AdamW in place of Adam.
         restart_epochs: The cosine schedule's period. With null, the whole run.
         warmup_share: The share of the run over which the learning rate rises.
+        false_alarms_per_hour: The monitor's threshold is the lowest that keeps to this in validation.
     """
 
     model: ActivityModel
@@ -81,6 +82,7 @@ class SuMoCo(LightningModule):
         decoupled_weight_decay: bool = False,
         restart_epochs: PositiveInt | None = 5,
         warmup_share: ClosedUnitInterval = 0,
+        false_alarms_per_hour: NonNegativeFloat = 1,
     ) -> None:
         super().__init__()
         if freeze_backbones and not backbone_runs:
@@ -98,6 +100,7 @@ class SuMoCo(LightningModule):
         self.learning_rate, self.classifier_rate_factor = learning_rate, classifier_rate_factor
         self.weight_decay, self.decoupled_weight_decay = weight_decay, decoupled_weight_decay
         self.restart_epochs, self.warmup_share = restart_epochs, warmup_share
+        self.false_alarms_per_hour = false_alarms_per_hour
 
     def setup(self, stage: str) -> None:
         """The data decides the sources and the classes, so the networks are built here."""
@@ -124,7 +127,9 @@ class SuMoCo(LightningModule):
             # On running statistics, BatchNorm cannot leak a batch's make-up from the keys to the queries.
             key_fused, keys = self.key_encoder.eval()(batch.keys)
             key_labels = torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED)
-            self.queue.push(self._from_all_processes(keys), self._from_all_processes(key_labels))
+            keys, key_labels = self._from_all_processes(keys), self._from_all_processes(key_labels)
+            self.queue.push(keys, key_labels)
+            self.model.remember(keys, key_labels, share=min(1, len(keys) / len(self.queue.keys)))
 
         contrastive = torch.stack(
             [
@@ -150,8 +155,7 @@ class SuMoCo(LightningModule):
         return self.trainer.strategy.all_gather(tensor).reshape(-1, *tensor.shape[1:])
 
     def validation_step(self, batch: EvaluationBatch, batch_idx: int, dataloader_idx: int = 0) -> Decisions:  # type: ignore[override]
-        features = self.model.encoder.backbones(batch.clips)
-        return Decisions(self.model(features), features)
+        return self.model.decide(batch.clips)
 
     test_step = predict_step = validation_step  # type: ignore[assignment]
 

@@ -20,5 +20,5 @@ PIPELINE = Pipeline(
     data_keys=("data.root", "data.labels"),
     demo_data=lambda: {"data.root": activity_demo_data()},
     callbacks=lambda out: [MomentumEncoder(), ActivityScores(out), SourceCollapse()],
-    headline=HEADLINE,
+    headline=(*HEADLINE, "events_found", "detection_delay_s", "false_alarms_per_hour"),
 )

@@ -13,6 +13,7 @@ VERBS = {
     "calibrate": "fill the study file from points picked on an empty seat",
     "analyze": "measure posture and belt fit in every frame of some recordings",
     "report": "write the pages and tables again, for all results in a folder",
+    "export": "write a model as ONNX, with its preprocessing",
     "synthesize": "write a simulated study: recordings, labels and exact truth",
 }
 

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.options import positive
 from experiments.posture import options as shared
 
 
@@ -14,12 +15,10 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--run", type=Path, required=True, help="the new model's folder; its frames go beside it"
     )
-    parser.add_argument(
-        "--clusters", type=shared.positive, default=150, metavar="N", help="frames a person; 150"
-    )
+    parser.add_argument("--clusters", type=positive, default=150, metavar="N", help="frames a person; 150")
     parser.add_argument(
         "--test_every",
-        type=shared.positive,
+        type=positive,
         default=500,
         metavar="N",
         help="select's test frames, which are left out; 500",

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.options import positive, share
 from experiments.posture import options as shared
 
 
@@ -12,13 +13,11 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", required=True, help="a new folder, or a selection to add to"
     )
+    parser.add_argument("--clusters", type=positive, default=30, metavar="N", help="frames a person; 30")
     parser.add_argument(
-        "--clusters", type=shared.positive, default=30, metavar="N", help="frames a person; 30"
+        "--test_every", type=positive, default=500, metavar="N", help="every Nth frame tests; 500"
     )
-    parser.add_argument(
-        "--test_every", type=shared.positive, default=500, metavar="N", help="every Nth frame tests; 500"
-    )
-    parser.add_argument("--validation_share", type=shared.share, default=0.2, metavar="SHARE", help="0.2")
+    parser.add_argument("--validation_share", type=share, default=0.2, metavar="SHARE", help="0.2")
     parser.add_argument(
         "--split",
         choices=("people", "frames"),

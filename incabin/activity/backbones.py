@@ -51,7 +51,11 @@ class R3D18(nn.Module):
         self.layers.to(memory_format=torch.channels_last_3d)
         self.patches = math.ceil(clip.frames / 8) * math.ceil(clip.height / 16) * math.ceil(clip.width / 16)
 
-    def forward(self, frames: Tensor, index: Tensor) -> Tensor:
+    def embed(self, frames: Tensor) -> Tensor:
+        """A 3D network can do nothing with a frame on its own."""
+        return frames
+
+    def tokens(self, frames: Tensor, index: Tensor) -> Tensor:
         index = _stretched(index, self.frames)
         clips = frames[index].transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
         return self.layers(clips).flatten(2).transpose(1, 2)
@@ -107,8 +111,10 @@ class FrameBackbone(nn.Module):
         nn.init.zeros_(self.motion.weight)  # So that motion counts only as far as it proves useful.
         self.norm = nn.BatchNorm1d(self.width)
 
-    def forward(self, frames: Tensor, index: Tensor) -> Tensor:
-        (maps,) = self.network(frames.contiguous(memory_format=torch.channels_last))
+    def embed(self, frames: Tensor) -> Tensor:
+        return self.network(frames.contiguous(memory_format=torch.channels_last))[0]
+
+    def tokens(self, maps: Tensor, index: Tensor) -> Tensor:
         clips = maps[index]  # (clip, time, channel, height, width)
         change = (clips - clips.mean(dim=1, keepdim=True)).abs().flatten(0, 1)
         motion = self.motion(self._cells(change)).unflatten(0, index.shape)

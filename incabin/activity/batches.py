@@ -35,4 +35,5 @@ class EvaluationBatch(NamedTuple):
 
 class Decisions(NamedTuple):
     probabilities: Tensor  # (clip, class)
+    novelty: Tensor  # (clip,): the distance from the nearest known class
     features: Features

@@ -59,12 +59,16 @@ def cut_windows(row_activities: list[np.ndarray], length: int, every: int) -> Wi
 
 
 def causal_clips(row_counts: list[int], clip: ClipShape, every_rows: int) -> ClipTable:
-    """A clip that ends at every `every_rows`-th row. At a recording's start its frames move closer."""
+    """A clip that ends at every `every_rows`-th row."""
     ends = [np.arange(0, count, every_rows) for count in row_counts]
     recording = np.repeat(np.arange(len(ends)), [len(rows) for rows in ends])
-    last = np.concatenate(ends)
+    return ClipTable(recording, causal_rows(np.concatenate(ends), clip))
+
+
+def causal_rows(last: np.ndarray, clip: ClipShape) -> np.ndarray:
+    """The rows of the clips that end at these. At a recording's start, their frames move closer."""
     first = np.maximum(0, last - clip.stride * (clip.frames - 1))
-    return ClipTable(recording, np.linspace(first, last, clip.frames, axis=1).round().astype(int))
+    return np.linspace(first, last, clip.frames, axis=1).round().astype(int)
 
 
 @dataclass(frozen=True)

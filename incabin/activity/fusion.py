@@ -97,7 +97,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, parts: list[Patches]) -> Patches:
         tokens, kept = _joined(parts)
-        if not self.training and (used := kept.any(dim=0)).any():
+        if not (self.training or torch.compiler.is_exporting()) and (used := kept.any(dim=0)).any():
             tokens, kept = tokens[:, used], kept[:, used]  # A source that all clips lack costs nothing.
         # Attending to nothing gives NaN, so a clip with no patch attends to all; its result is not kept.
         attended = kept | ~kept.any(dim=1, keepdim=True)

@@ -99,10 +99,10 @@ def _wrapped(root: Path) -> Path | None:
 
 
 def _recordings(subject: Path) -> list[Recording]:
-    return [Recording(folder, sources) for folder in subfolders(subject) if (sources := _sources(folder))]
+    return [Recording(folder, sources) for folder in subfolders(subject) if (sources := sources_in(folder))]
 
 
-def _sources(folder: Path) -> dict[str, Path]:
+def sources_in(folder: Path) -> dict[str, Path]:
     paths = [folder / name for name in visible_names(folder)]
     videos = {path.stem: path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES}
     return videos | {path.name: path for path in paths if path.is_dir() and _has_frames(path)}

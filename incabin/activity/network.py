@@ -1,14 +1,14 @@
 """The activity model: a backbone a source, fusion, and the projection and classification heads."""
 
 import copy
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from incabin.activity.backbones import build_backbone
-from incabin.activity.batches import Clips, Features
+from incabin.activity.batches import Clips, Decisions, Features
 from incabin.activity.fusion import Fused, Fusion
 from incabin.activity.spec import ActivitySpec, Source, views
 from incabin.runtime.saved_model import SavedModel
@@ -29,25 +29,37 @@ class Backbones(nn.Module):
             build_backbone(spec.architecture, spec.inputs.clip, count, weights)
             for count in ([max(channels)] if self.shared else channels)
         ]
-        self.networks = nn.ModuleList(networks)
+        self.networks: Any = nn.ModuleList(networks)
         self.patches, self.width = networks[0].patches, networks[0].width
         self.frozen = False
 
     def forward(self, clips: Clips | Features) -> Features:
         if isinstance(clips, Features):
             return clips
+        return Features(self.tokens(self.embed(clips.frames), clips.positions), clips.present)
+
+    def embed(self, frames: dict[str, Tensor]) -> list[Tensor]:
+        """For each source, what its backbone makes of each frame on its own."""
+        pools = [_normalised(frames, source) for source in self.sources]
         if self.shared:
-            pools = [_normalised(clips, source) for source in self.sources]
             # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
-            index = torch.cat([clips.positions + position * len(pools[0]) for position in range(len(pools))])
-            tokens = self.networks[0](torch.cat(torch.broadcast_tensors(*pools)), index).chunk(len(pools))
-        else:
-            tokens = [self.of_source(position, clips) for position in range(len(self.sources))]
-        return Features(torch.stack(tokens, dim=1), clips.present)
+            return list(self.networks[0].embed(torch.cat(torch.broadcast_tensors(*pools))).chunk(len(pools)))
+        return [network.embed(pool) for network, pool in zip(self.networks, pools, strict=True)]
+
+    def tokens(self, pools: list[Tensor], positions: Tensor) -> Tensor:
+        """(clip, source, patch, channel), for clips that are positions in the embedded frames."""
+        if self.shared:
+            index = torch.cat([positions + source * len(pools[0]) for source in range(len(pools))])
+            return torch.stack(self.networks[0].tokens(torch.cat(pools), index).chunk(len(pools)), dim=1)
+        return torch.stack(
+            [net.tokens(pool, positions) for net, pool in zip(self.networks, pools, strict=True)], 1
+        )
 
     def of_source(self, position: int, clips: Clips) -> Tensor:
         network = self.networks[0 if self.shared else position]
-        return network(_normalised(clips, self.sources[position]), clips.positions)
+        return network.tokens(
+            network.embed(_normalised(clips.frames, self.sources[position])), clips.positions
+        )
 
     def freeze(self) -> None:
         self.frozen = True
@@ -57,8 +69,8 @@ class Backbones(nn.Module):
         return super().train(mode and not self.frozen)
 
 
-def _normalised(clips: Clips, source: Source) -> Tensor:
-    return (clips.frames[source.name].float() - source.mean) / source.std
+def _normalised(frames: dict[str, Tensor], source: Source) -> Tensor:
+    return (frames[source.name].float() - source.mean) / source.std
 
 
 class Heads(nn.ModuleList):
@@ -101,6 +113,7 @@ class ActivityModel(SavedModel):
     task = "activity"
     spec_type = ActivitySpec
     spec: ActivitySpec
+    prototypes: Tensor
 
     def __init__(self, spec: ActivitySpec, weights: str | None = None) -> None:
         super().__init__()
@@ -109,9 +122,22 @@ class ActivityModel(SavedModel):
         self.classifier = Heads(
             self.encoder.fusion.branches, self.encoder.backbones.width, len(spec.inputs.classes)
         )
+        shape = len(spec.inputs.classes), self.encoder.fusion.branches, EMBEDDING_WIDTH
+        self.register_buffer("prototypes", torch.zeros(shape))
 
     def forward(self, clips: Clips | Features) -> Tensor:
         """Probabilities, (clip, class). They are NaN for a clip with no source."""
-        vectors, valid = self.encoder.fusion(self.encoder.backbones(clips))
-        weights = valid[..., None]
-        return (self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1) / weights.sum(dim=1)
+        return self.decide(clips).probabilities
+
+    def decide(self, clips: Clips | Features) -> Decisions:
+        features = self.encoder.backbones(clips)
+        (vectors, valid), embeddings = self.encoder(features)
+        weights = valid[..., None] / valid.sum(dim=1)[:, None, None]
+        cosines = (embeddings[:, :, None] * F.normalize(self.prototypes, dim=-1).transpose(0, 1)).sum(dim=-1)
+        novelty = 1 - (cosines * weights).sum(dim=1).amax(dim=-1)
+        return Decisions((self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1), novelty, features)
+
+    def remember(self, embeddings: Tensor, labels: Tensor, share: float) -> None:
+        """Turn each class's prototype towards its embeddings, (clip, branch, channel)."""
+        members = labels[None] == torch.arange(len(self.prototypes), device=labels.device)[:, None, None]
+        self.prototypes.lerp_((members[..., None] * embeddings).sum(dim=1), share)

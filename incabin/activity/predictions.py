@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import math
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,11 +25,15 @@ KEY_COLUMNS = ("subject", "recording", "frame")
 MOST_FRAMES = 50_000_000
 
 
+def probability_cells(probabilities: np.ndarray) -> list[str]:
+    return ["" if math.isnan(p) else f"{p:.9g}" for p in probabilities.tolist()]
+
+
 def write_predictions(
     path: Path, protocol: Continuous, decisions: np.ndarray, classes: Sequence[str]
 ) -> None:
     """A row for every frame. Its probabilities are empty where no source had a picture."""
-    cells = [["" if np.isnan(p) else f"{p:.9g}" for p in row] for row in decisions.tolist()]
+    cells = [probability_cells(row) for row in decisions]
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow([*KEY_COLUMNS, *(f"p_{name}" for name in classes)])

@@ -75,6 +75,22 @@ class Inputs:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """What the validation drivers decide: how the monitor turns decisions into events."""
+
+    temperature: float = 1
+    threshold: float = 0.5
+    unknown_distance: float = 2
+    """From the nearest known class, as one minus the embeddings' cosine."""
+    smoothing_s: float = 0.25
+    false_alarms_per_hour: float | None = None
+    """What the threshold gave on those drivers,"""
+    normal_driving_hours: float = 0
+    """in this much normal driving."""
+
+
+@dataclass(frozen=True)
 class ActivitySpec:
     architecture: Architecture
     inputs: Inputs
+    calibration: Calibration = Calibration()

@@ -1,5 +1,6 @@
 """Images as arrays: (height, width) for grey and depth, (height, width, 3) for RGB; 8 or 16 bits."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -42,6 +43,10 @@ def write_image(path: Path, image: np.ndarray) -> None:
     path.write_bytes(encode_image(image, path.suffix))
 
 
+def interpolation(size: Sequence[int], to: Sequence[int]) -> int:
+    """Averaging where both sides shrink, as sampling would alias."""
+    return cv2.INTER_AREA if to[0] <= size[0] and to[1] <= size[1] else cv2.INTER_LINEAR
+
+
 def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    shrinking = height * width < image.shape[0] * image.shape[1]
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    return cv2.resize(image, (width, height), interpolation=interpolation(image.shape, (height, width)))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import torch
 
 from incabin.io.errors import UserError, some
 from incabin.io.files import checksum, fingerprint
@@ -23,7 +22,7 @@ from incabin.posture.recordings import recordings_in
 from incabin.posture.sighting import Sighting
 from incabin.posture.splits import moment_of
 from incabin.posture.tracking import Track, untracked
-from incabin.runtime.machine import best_device, has_fast_bfloat16
+from incabin.runtime.machine import best_device, fast_precision
 from incabin.runtime.saved_model import SPEC_FILE, WEIGHTS_FILE, load_model
 
 Look = Callable[[Sequence[Frame]], Sequence[Sighting | None]]
@@ -67,7 +66,7 @@ class ModelObserver:
 
         def look(frames: Sequence[Frame]) -> list[Sighting]:
             images = [frame.colour for frame in frames if frame.colour is not None]
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
+            with fast_precision(self.device):
                 whole: dict[object, list[Sighting]] = {
                     each: each.look(images)
                     for each in {self.belt_model, model}

@@ -93,17 +93,23 @@ class OccupantModel(PostureModel):
             belt[:, 0], heatmaps.flatten(2).log_softmax(dim=-1).view_as(heatmaps), occupied.float()
         )
 
+    def keypoints(self, log_heatmaps: Tensor) -> tuple[Tensor, Tensor]:
+        """Pixels of the input, and scores: 1 for a heatmap as sharp as its target, NaN if not taught."""
+        cells, log_peaks = peaks(log_heatmaps)
+        scores = (log_peaks.exp() * 2 * math.pi * SIGMA_CELLS**2).clamp(max=1)
+        known = scores.new_tensor(
+            [1 if name in self.spec.inputs.keypoints else math.nan for name in KEYPOINTS]
+        )
+        return (centres(log_heatmaps.exp(), cells, SIGMA_CELLS) + 0.5) * STRIDE - 0.5, scores * known
+
     @torch.inference_mode()
     def look(self, images: Sequence[np.ndarray]) -> list[Sighting]:
         """What upright RGB images of any size show."""
         spec, windows = self.spec, [self.spec.window(image.shape) for image in images]
         outputs = self(self.batch([window.fit(image) for window, image in zip(windows, images, strict=True)]))
-        cells, log_peaks = peaks(outputs.heatmaps)
-        cells = centres(outputs.heatmaps.exp(), cells, SIGMA_CELLS)
-        # A heatmap as sharp as its training target scores 1.
-        scores = (log_peaks.exp() * 2 * math.pi * SIGMA_CELLS**2).clamp(max=1).cpu().numpy()
-        scores[:, ~spec.inputs.known] = np.nan
-        pixels, belts = ((cells + 0.5) * STRIDE - 0.5).cpu().numpy(), outputs.belt.cpu().numpy()
+        pixels, scores, belts = (
+            each.cpu().numpy() for each in (*self.keypoints(outputs.heatmaps), outputs.belt)
+        )
         sightings = []
         for i, (window, image) in enumerate(zip(windows, images, strict=True)):
             sighting = Sighting.of_scores(

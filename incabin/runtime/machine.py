@@ -23,6 +23,10 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def fast_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+
+
 def training_precision(device: torch.device) -> Literal["bf16-mixed", "32-true"]:
     return "bf16-mixed" if has_fast_bfloat16(device) else "32-true"
 

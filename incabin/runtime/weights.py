@@ -62,7 +62,11 @@ def _read_file(path: Path) -> dict[str, Tensor]:
         others = torch.serialization.get_unsafe_globals_in_checkpoint(path) if is_zipfile(path) else []
         with torch.serialization.safe_globals([(_stand_in(name), name) for name in others]):
             content = torch.load(path, map_location="cpu", weights_only=True)
-        return dict(content.get("state_dict", content))
+        return {
+            name: value
+            for name, value in content.get("state_dict", content).items()
+            if torch.is_tensor(value)
+        }
     except (
         SafetensorError,
         pickle.UnpicklingError,

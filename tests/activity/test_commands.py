@@ -48,7 +48,7 @@ def test_training_learns_what_holds_for_other_drivers(run):
     assert scores["synthetic"] is True
     assert scores["map_macro"] > 0.35  # Chance is 1/9.
     assert scores["auc_roc"] > 0.6
-    assert all(0 <= value <= 1 for value in scores.values())
+    assert all(0 <= value <= 1 for name, value in scores.items() if not name.endswith(("_s", "_hour")))
 
 
 def test_a_test_reports_both_protocols_and_every_subset_of_sources(run):
@@ -89,7 +89,7 @@ def test_a_moved_model_predicts_every_frame_and_score_agrees_with_test(run, dad,
 def test_validate_gives_the_score_that_the_model_was_chosen_by(run, capsys):
     assert activity("validate", "--run", run, *QUIET) == 0
     chosen_by = json.loads((run / "run.json").read_text())["validation"]["val/score"]
-    assert f"map_macro           {chosen_by:.3f}" in capsys.readouterr().out
+    assert f"map_macro              {chosen_by:.3f}" in capsys.readouterr().out
 
 
 def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):

@@ -90,7 +90,7 @@ def test_r3d_loads_a_kinetics_file_and_gives_49_tokens(tmp_path):
     backbone = R3D18(ClipShape(112, 112, 8, 4, 2), 1, str(tmp_path / "r3d.pth")).eval()
     frames = torch.randn(8, 1, 112, 112)
     with torch.no_grad():
-        tokens = backbone(frames, torch.arange(8)[None])
+        tokens = backbone.tokens(frames, torch.arange(8)[None])
         expected = kinetics(frames.transpose(0, 1).expand(1, 3, -1, -1, -1))
         assert tokens.shape == (1, backbone.patches, 512) == (1, 49, 512)
         torch.testing.assert_close(kinetics.fc(tokens.mean(dim=1)), expected, atol=1e-3, rtol=1e-3)
@@ -129,7 +129,7 @@ def test_a_weights_file_cannot_run_code(tmp_path):
             return open, (str(tmp_path / "ran"), "w")
 
     torch.save({"weight": Touch()}, tmp_path / "weights.pth")
-    with pytest.raises(UserError, match="not a file of plain tensors"):
+    with pytest.raises(UserError, match="not test_resnet's"):
         ActivityModel(activity_spec(), str(tmp_path / "weights.pth"))
     assert not (tmp_path / "ran").exists()
 

@@ -1,0 +1,147 @@
+"""Watches a drive, from frames that are pushed one at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from incabin.activity.events import Alerts, AlertTimings, Event, EventDetector, calibrated
+from incabin.activity.network import ActivityModel
+from incabin.activity.recent_frames import RecentFrames
+from incabin.activity.source_health import BLACK, FROZEN, MISSING, SourceHealth
+from incabin.activity.sources import conform
+from incabin.io.errors import UserError, some
+from incabin.runtime.machine import best_device, fast_precision
+
+STALE_S = 0.5
+"""A source's last frame stands in for it this long, so that a slower camera does not count as missing."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the monitor says at one frame. Between two decisions, the last one stands."""
+
+    frame: int
+    time_s: float
+    decided: bool
+    state: str
+    """An activity, `unknown` or `no_signal`."""
+    probabilities: np.ndarray
+    """As `predict` gives them, in the order of the model's classes; NaN with no signal."""
+    distraction: float
+    """Calibrated and smoothed."""
+    degraded: dict[str, str]
+    """Each source that is left out, and why."""
+    alerts: list[str]
+    ended: Event | None
+
+
+class Monitor:
+    """Give it each moment's frames with `step`, or frames of any rate with `push`. Images are grey or RGB."""
+
+    def __init__(
+        self,
+        run: Path | str,
+        *,
+        frame_rate: float | None = None,
+        decide_every: int = 8,
+        timings: AlertTimings = AlertTimings(),
+    ) -> None:
+        self.device = best_device()
+        self.model = ActivityModel.load(run).to(self.device)
+        self.inputs, self.calibration = self.model.spec.inputs, self.model.spec.calibration
+        if decide_every < 1 or decide_every % self.inputs.clip.frame_step:
+            raise UserError(
+                f"decide_every must be a multiple of the frame step, {self.inputs.clip.frame_step}."
+            )
+        self.frame_rate, self.decide_every = frame_rate or self.inputs.frame_rate, decide_every
+        self.sources = {source.name: source for source in self.inputs.sources}
+        self._health = {name: SourceHealth(source) for name, source in self.sources.items()}
+        self._recent = RecentFrames(self.model, self.device)
+        self._events, self._alerts = EventDetector(self.inputs.classes, self.calibration), Alerts(timings)
+        self._steps, self._next_frame = 0, 0
+        self._start_s: float | None = None
+        self._held: dict[str, tuple[float, np.ndarray]] = {}
+        self.last: Reading | None = None
+        self.pictures: dict[str, np.ndarray] = {}
+        """Each source's newest frame, as the network takes it."""
+
+    def step(self, images: Mapping[str, np.ndarray | None], frame: int | None = None) -> Reading:
+        """The next moment. `frame` is its number, counted from 0, where some were skipped."""
+        return self._step(
+            {name: self._conformed(name, image) for name, image in images.items() if image is not None}, frame
+        )
+
+    def push(self, source: str, image: np.ndarray, time_s: float) -> list[Reading]:
+        """One frame, timed on a clock that all sources share. Returns the moments that it closes."""
+        readings = self.advance(time_s)
+        self._held[source] = time_s, self._conformed(source, image)
+        return readings
+
+    def advance(self, time_s: float) -> list[Reading]:
+        """Let time pass. Call it when no frame comes, or the last state would stand for ever."""
+        readings = []
+        while self._next_frame < self._frame_at(time_s):
+            now_s = (self._start_s or 0) + self._next_frame / self.frame_rate
+            fresh = {name: frame for name, (at_s, frame) in self._held.items() if now_s - at_s <= STALE_S}
+            readings.append(self._step(fresh, None))
+        return readings
+
+    def skip_to(self, time_s: float) -> None:
+        """Go on at this time as if no moment lay between, to catch up with a live source."""
+        self._next_frame = max(self._next_frame, self._frame_at(time_s))
+        self._held = {
+            name: (time_s, frame) for name, (_, frame) in self._held.items() if name not in self._degraded
+        }
+
+    def finish(self) -> Event | None:
+        """The event that is still going on."""
+        return self._events.finish(self._next_frame / self.frame_rate)
+
+    @property
+    def _degraded(self) -> dict[str, str]:
+        return self.last.degraded if self.last else {}
+
+    def _frame_at(self, time_s: float) -> int:
+        self._start_s = time_s if self._start_s is None else self._start_s
+        return round((time_s - self._start_s) * self.frame_rate)
+
+    def _conformed(self, name: str, image: np.ndarray) -> np.ndarray:
+        if name not in self.sources:
+            raise UserError(f"The model has no source called {name}. It takes {some(self.sources)}.")
+        return conform(image, self.sources[name], self.inputs.clip, "A frame")
+
+    def _step(self, frames: dict[str, np.ndarray], frame: int | None) -> Reading:
+        frame = self._next_frame if frame is None else frame
+        time_s, steps = frame / self.frame_rate, self._steps
+        self._next_frame, self._steps, self.pictures = frame + 1, steps + 1, frames
+        faults = {}
+        if steps % self.inputs.clip.frame_step == 0:
+            faults = {name: health.fault(frames.get(name), time_s) for name, health in self._health.items()}
+            self._recent.add([None if fault else frames[name] for name, fault in faults.items()])
+        if self.last and steps % self.decide_every:
+            self.last = replace(self.last, frame=frame, time_s=time_s, decided=False, ended=None)
+        else:
+            self.last = self._decide(frame, time_s, faults)
+        return self.last
+
+    @torch.inference_mode()
+    def _decide(self, frame: int, time_s: float, faults: dict[str, str | None]) -> Reading:
+        with fast_precision(self.device):
+            features = self._recent.features()
+            for position, fault in enumerate(faults.values()):
+                features.present[0, position] &= fault not in (BLACK, FROZEN)
+            probabilities, novelty, _ = self.model.decide(features)
+        answer, used = probabilities[0].cpu().numpy(), features.present[0].tolist()
+        ended = self._events.step(time_s, calibrated(answer, novelty.item(), self.calibration))
+        degraded = {
+            name: fault or self._degraded.get(name, MISSING)
+            for (name, fault), present in zip(faults.items(), used, strict=True)
+            if not present
+        }
+        alerts = self._alerts.step(time_s, self._events.current is not None)
+        return Reading(
+            frame, time_s, True, self._events.state, answer, self._events.distraction, degraded, alerts, ended
+        )

@@ -1,0 +1,116 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from incabin.activity.event_scores import LabelledDrives
+from incabin.activity.events import ACCUMULATED, LONG, Alerts, AlertTimings, EventDetector, calibrated
+from incabin.activity.labels import Interval
+from incabin.activity.protocols import Continuous
+from incabin.activity.scoring import Answers
+from incabin.activity.spec import Calibration, ClipShape
+from incabin.activity.splits import Split
+
+CLASSES = ("normal_driving", "drinking", "reading")
+BELIEFS = {
+    "n": [1, 0, 0, 0],
+    "d": [0, 1, 0, 0],
+    "r": [0, 0, 1, 0],
+    "u": [0, 0, 0, 1],
+    "w": [0.55, 0.45, 0, 0],
+    "-": [np.nan] * 4,
+}
+
+
+def detected(marks):
+    """Ten decisions a second."""
+    detector, events, states = EventDetector(CLASSES, Calibration(threshold=0.7)), [], []
+    for step, mark in enumerate(marks):
+        events.append(detector.step(step / 10, np.array(BELIEFS[mark], float)))
+        states.append(detector.state)
+    events.append(detector.finish(len(marks) / 10))
+    return [
+        (event.activity, round(event.start_s, 1), round(event.end_s, 1)) for event in events if event
+    ], states
+
+
+def test_a_blip_is_no_event_and_a_wavering_score_does_not_split_one():
+    assert detected("n" * 5 + "dd" + "n" * 10 + "w" * 20)[0] == []
+    assert detected("n" * 10 + "d" * 10 + "w" * 10 + "d" * 10 + "n" * 10)[0] == [("drinking", 1.3, 4.2)]
+
+
+def test_one_activity_gives_way_to_the_next():
+    events, _ = detected("n" * 10 + "d" * 20 + "r" * 20 + "u" * 20)
+    assert [event[0] for event in events] == ["drinking", "reading", "unknown"]
+    assert events[0][2] == events[1][1]
+
+
+def test_no_signal_ends_an_event_and_is_never_normal_driving():
+    events, states = detected("d" * 10 + "-" * 5)
+    assert (events[0][2], set(states[10:])) == (1, {"no_signal"})
+
+
+def test_what_is_far_from_every_class_is_unknown():
+    beliefs = calibrated(
+        np.array([[0.9, 0.1, 0]] * 2), np.array([0.1, 0.6]), Calibration(unknown_distance=0.3)
+    )
+    assert beliefs.argmax(axis=1).tolist() == [0, 3]
+    assert beliefs.sum(axis=1) == pytest.approx(1)
+
+
+def alerted(marks):
+    alerts = Alerts(AlertTimings())
+    return [alerts.step(second, mark == "d") for second, mark in enumerate(marks)]
+
+
+def test_long_and_accumulated_distractions_raise_alerts():
+    assert alerted("ddddn") == [[], [], [], [LONG], []]
+    assert [on for on in alerted("ddn" * 6) if on] == [[ACCUMULATED]] * 2
+    assert not any(alerted("ddnn" * 10))
+
+
+@pytest.fixture
+def drive():
+    """Ten minutes at 10 frames a second: three distractions, and two lapses in normal driving."""
+    labels = [
+        (0, 999, 0),
+        (1000, 1099, 1),
+        (1100, 1999, 0),
+        (2000, 2099, 2),
+        (2100, 2999, 0),
+        (3000, 3019, 1),
+        (3020, 5999, 0),
+    ]
+    timeline = np.arange(6000)
+    entry = SimpleNamespace(
+        timeline=timeline, kept=timeline, frame_rate=None, recording=SimpleNamespace(subject="a")
+    )
+    split = Split([entry], [[Interval(start, end, CLASSES[kind]) for start, end, kind in labels]])
+    protocol, drinking = Continuous([entry], ClipShape(8, 8, 2, 1, 1), every=1), np.full(6000, 0.01)
+    drinking[1005:1100], drinking[4000:4030], drinking[5000:5030] = 0.999, 0.75, 0.75
+    answers = Answers(np.c_[1 - drinking, drinking, 0 * drinking], protocol.truth(split), CLASSES, CLASSES)
+    return LabelledDrives.of(protocol, split, CLASSES[0], 10), answers, np.full(6000, 0.1)
+
+
+def test_events_found_delay_and_false_alarms(drive):
+    drives, answers, novelty = drive
+    scores = drives.scores(answers, novelty, Calibration(threshold=0.6))
+    hours = (600 - 22) / 3600
+    assert scores == pytest.approx(
+        {
+            "events_found": 0.5,
+            "detection_delay_s": 0.7,
+            "false_alarms_per_hour": 2 / hours,
+            "normal_driving_hours": hours,
+        }
+    )
+
+
+def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):
+    drives, answers, _ = drive
+    novelty = np.where(np.arange(6000) % 100 == 0, 0.3, 0.05)
+    lenient, strict = (drives.calibration(answers, novelty, rate) for rate in (20, 1))
+    assert lenient.threshold < strict.threshold
+    assert (lenient.false_alarms_per_hour > 1, strict.false_alarms_per_hour) == (True, 0)
+    assert strict.temperature > 1  # The model is sure and wrong about all reading.
+    assert drives.scores(answers, novelty, strict)["events_found"] == 0.5
