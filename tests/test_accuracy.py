@@ -6,7 +6,10 @@ import tarfile
 import pandas as pd
 import pytest
 
-from tests.support import activity, command, metrics, posture
+from incabin.posture.columns import HEAD_COLUMNS, TORSO_COLUMNS
+from incabin.synthetic.study import SimulatedStudy
+from incabin.synthetic.truth import Checked
+from tests.support import activity, command, metrics, overfit_hrnet, posture
 
 pytestmark = pytest.mark.verify
 
@@ -28,6 +31,44 @@ def test_a_real_belt_in_a_cabin_video(real, tmp_path):
     states = pd.read_csv("out/drive/frames.csv")["belt_state"]
     assert states[:123].isin(["neck", "mid_shoulder", "off_shoulder", "worn"]).all()
     assert (states[139:] == "none").all()
+
+
+def simulated(folder, **settings):
+    SimulatedStudy(**settings).write(folder)
+    return folder
+
+
+def test_new_people_from_340_labelled_frames(tmp_path):
+    study = simulated(tmp_path / "study", training_people=34, training_frames=10, test_people=0)
+    unseen = simulated(tmp_path / "unseen", seed=2, training_people=0, test_people=10, test_frames=60)
+    assert posture("fit", "--data.annotations", study / "train.json", "--run", "run") == 0
+    assert posture("test", "--run", "run", "--data.test_annotations", unseen / "test.json") == 0
+    scores = metrics(tmp_path / "run")
+    assert scores["belt_iou"] >= 0.85
+    for name in ("left_eye", "right_eye", "left_shoulder", "right_shoulder", "upper_sternum"):
+        assert scores[f"error_3d_{name}_mm"] <= 8, name
+
+
+def test_a_study_of_new_people_from_labels_and_from_the_model(tmp_path):
+    study = simulated(tmp_path / "study", training_people=150, training_frames=10, test_people=0)
+    unseen = simulated(tmp_path / "unseen", seed=2, training_people=0, test_people=10, test_frames=60)
+    length = ["--trainer.max_epochs=17", "--data.validation_share=0.05"]
+    assert posture("fit", "--data.annotations", study / "train.json", "--run", "run", *length) == 0
+    for out, seen_by in (("labels", ["--annotations", unseen / "test.json"]), ("model", ["--model", "run"])):
+        assert posture("analyze", unseen, *seen_by, "--study", unseen / "study.yaml", "--out", out) == 0
+        checked = Checked.of(tmp_path / out, sorted(unseen.glob("p*")))
+        for column in (*TORSO_COLUMNS, *HEAD_COLUMNS, "belt_shoulder_distance_mm", "shoulder_belt_score_mm"):
+            assert checked.errors(column).median() <= (3 if out == "labels" else 8), column
+            assert out == "labels" or checked.errors(column).quantile(0.95) <= 20, column
+            assert checked.coverage(column) >= (0.98 if "belt" in column else 0.99), column
+        empty = checked.measured[checked.truth["status"] == "no_occupant"]
+        assert empty[["torso_up_mm", "head_up_mm"]].notna().mean().max() <= 0.005
+        assert checked.belt_state_agreement() >= 0.97
+        assert checked.missed_episodes(tmp_path / out) == 0
+
+
+def test_the_papers_hrnet_overfits_a_few_real_people(real):
+    assert overfit_hrnet(real, "hrnet_w32", steps=120) > 0.8
 
 
 def test_the_demo(tmp_path):

@@ -96,10 +96,10 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
             raise UserError("No frame came from any source. Check that they are sending.")
         for problem in feed.problems:
             log.warning("%s", problem)
-        print(
-            "The page is "
-            f"{write_monitor_page(options.out, monitor, place.name, feed.problems, synthetic=is_synthetic(place))}"
+        page = write_monitor_page(
+            options.out, monitor, place.name, feed.problems, synthetic=is_synthetic(place)
         )
+    print(f"The page is {page}")
 
 
 def _feed(

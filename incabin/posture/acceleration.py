@@ -1,6 +1,7 @@
 """The vehicle's acceleration, from a CSV, at the times of a recording's frames."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +42,15 @@ def _columns(header: list[str]) -> dict[str, tuple[int, float]]:
 def read_acceleration(path: Path) -> np.ndarray:
     """(sample, 3): time in seconds, and forward and lateral acceleration in m/s², in order of time."""
     rows = read_rows(path)
-    columns = next((found for _, row in rows if len(found := _columns(row)) == len(_NAMES)), None)
-    if columns is None:
+    header = next((row for _, row in rows if len(_columns(row)) == len(_NAMES)), [])
+    columns, below = _columns(header), next(rows, (0, []))
+    # Loggers often put the units in a row of their own.
+    with_units = _columns([f"{name} {unit}" for name, unit in zip(header, below[1], strict=False)])
+    if len(with_units) == len(_NAMES) and any(map(str.isalpha, "".join(below[1]))):
+        columns = with_units
+    else:
+        rows = chain([below], rows)
+    if not columns:
         raise UserError(
             f"{path} lacks a header with time and two accelerations. "
             "Call the columns time_s, forward_m_s2 and "

@@ -132,6 +132,12 @@ class Study:
         self.setups = {(path.parent / s.path).resolve(): self._inherited(s, whole) for s in whole.recordings}
         if len(self.setups) < len(whole.recordings):
             raise UserError(f"{path} lists one recording twice. Remove one entry.")
+        spellings: dict[str, str] = {}
+        for name in filter(None, (setup.participant for setup in whole.recordings)):
+            if (first := spellings.setdefault(canonical(name), name)) != name:
+                raise UserError(
+                    f"{path} has the participants {first} and {name}. Spell them alike, or further apart."
+                )
 
     def _inherited(self, setup: Setup, whole: _StudyFile) -> Setup:
         """A recording's own limits win over the study's, one by one."""

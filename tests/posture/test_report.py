@@ -182,6 +182,7 @@ def test_percentiles_count_time_and_not_frames():
 @pytest.mark.parametrize(
     "text",
     [
+        "time,ax,ay\nms,g,g\n0,0,0\n1000,0.5,-0.1\n",
         "time_s,forward_m_s2,lateral_m_s2\n0,0,0\n1,4.903325,-0.980665\n",
         "\ufeffDrive 7\r\n\r\nTime (ms);Acc Y [g];Speed;Acc X [g]\r\n1000;-0,1;50;0,5\r\n;;;\r\n0;0;50;0\r\n",
         "T\tLongitudinal acceleration (m/s²)\tLateral acceleration (m/s^2)\n"
