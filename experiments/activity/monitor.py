@@ -4,6 +4,7 @@ import argparse
 import logging
 import signal
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.activity.events import AlertTimings
     from incabin.activity.feeds import LiveFeed
     from incabin.activity.monitor import Monitor
-    from incabin.activity.monitor_log import write_log
+    from incabin.activity.monitor_log import REPEATABLE, write_log
     from incabin.activity.monitor_page import write_monitor_page
     from incabin.activity.network import ActivityModel
     from incabin.io.files import exclusive, visible_names
@@ -59,7 +60,9 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.runtime.saved_model import read_spec
 
     inputs = read_spec(options.model, [ActivityModel])[1].inputs
-    feed, place = _feed(options.inputs, [source.name for source in inputs.sources], options.seconds)
+    feed, place = _feed(
+        options.inputs, [source.name for source in inputs.sources], options.seconds, options.frame_rate
+    )
     if feed.frame_rate and abs(feed.frame_rate / inputs.frame_rate - 1) > 0.1:
         log.warning(
             "%s has %g frames a second, and the model learned motion at %g.",
@@ -68,30 +71,21 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
             inputs.frame_rate,
         )
     timings = AlertTimings(**{name: value for name in _TIMINGS if (value := getattr(options, name))})
-    rate = feed.frame_rate or options.frame_rate
-    monitor = Monitor(options.model, frame_rate=rate, decide_every=options.decide_every, timings=timings)
+    live = isinstance(feed, LiveFeed)
+    monitor = Monitor(
+        options.model, frame_rate=feed.frame_rate, decide_every=options.decide_every, timings=timings
+    )
     with exclusive(options.out):
-        # An interrupted run on a recording can be repeated; a live one, and a finished one, must be kept.
-        if [
-            name
-            for name in visible_names(options.out)
-            if isinstance(feed, LiveFeed) or ".partial." not in name
-        ]:
+        if not all(name.endswith(REPEATABLE) for name in visible_names(options.out)):
             raise UserError(f"{options.out} is not empty. Name another --out.")
-        readings = feed.readings(monitor)
-        shown = (
-            _announced(readings)
-            if isinstance(feed, LiveFeed)
-            else tqdm(readings, place.name, feed.frames, leave=False, delay=1)
-        )
-        write_log(
-            monitor,
-            shown,
-            options.out,
-            (place.parent.name, place.name),
-            feed.first_frame,
-            video=options.video,
-        )
+        with closing(feed.readings(monitor)) as readings:
+            shown = (
+                _announced(readings)
+                if live
+                else tqdm(readings, place.name, feed.frames, leave=False, delay=1)
+            )
+            names = place.parent.name, place.name
+            write_log(monitor, shown, options.out, names, feed.first_frame, video=options.video, live=live)
         if monitor.last is None:
             raise UserError("No frame came from any source. Check that they are sending.")
         for problem in feed.problems:
@@ -103,7 +97,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
 
 
 def _feed(
-    given: list[str], sources: list[str], seconds: float | None
+    given: list[str], sources: list[str], seconds: float | None, folder_rate: float | None
 ) -> "tuple[RecordedFeed | LiveFeed, Path]":
     """What to watch, and a path whose last two parts name its subject and its recording."""
     from incabin.activity.feeds import LiveFeed, RecordedFeed, is_live
@@ -127,7 +121,7 @@ def _feed(
         first = Path(next(iter(addresses.values()))).resolve()
         place = first.with_suffix("") if len(addresses) == 1 and first.is_file() else first.parent
     recording = Recording(place, {name: Path(address) for name, address in addresses.items()})
-    return RecordedFeed(recording, sources), place
+    return RecordedFeed(recording, sources, folder_rate), place
 
 
 def _named(text: str, sources: list[str]) -> tuple[str, str]:

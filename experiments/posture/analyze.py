@@ -1,6 +1,7 @@
 """`analyze`: recordings in, a `frames.csv` for each and the report out."""
 
 import argparse
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         "--ply", type=int, nargs="+", default=[], metavar="FRAME", help="write these frames' point clouds"
     )
     shared.add_show_faces(parser)
-    options = parser.parse_args(arguments)
+    options, started_at = parser.parse_args(arguments), time.time()
 
     from incabin.posture.analysis import Analyser
     from incabin.posture.observers import LabelObserver, ModelObserver, Observer
@@ -36,7 +37,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
         else LabelObserver(options.annotations)
     )
     analyser = Analyser(observer, options.method, options.show_faces, options.video)
-    page, failures = analyze_study(drives, analyser, options.out, options.ply)
+    page, failures = analyze_study(drives, analyser, options.out, options.ply, started_at)
     if page:
         print(f"The page is {page}")
     return 1 if failures else 0

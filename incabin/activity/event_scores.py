@@ -16,6 +16,8 @@ LEAST_DISTRACTION_S = 3
 """Shorter distractions need not be found, and finding them is no false alarm."""
 GRACE_S = 1
 """An event that begins this soon after a distraction is late, not false."""
+STUCK_S = 5
+"""Each time this long that an event lasts in normal driving is one more false alarm."""
 FAMILIAR_SHARE = 0.995
 """This share of the validation drivers' frames lie nearer to a known class than `unknown_distance`."""
 
@@ -99,7 +101,9 @@ class LabelledDrives:
                 [*_spells_s(drive, beliefs, EventDetector(answers.classes, calibration))], (-1, 2)
             )
             excused_s = np.vstack([drive.distractions_s, drive.unlabelled_s]) + np.array([0, GRACE_S])
-            false_alarms += sum(not _overlapping(excused_s, spell).any() for spell in spells_s)
+            for start_s, end_s in spells_s:
+                rightly_s = np.diff(excused_s.clip(start_s, end_s)).sum()
+                false_alarms += (rightly_s == 0) + int(max(0, end_s - start_s - rightly_s) // STUCK_S)
             for start_s, end_s in drive.distractions_s:
                 if end_s - start_s >= LEAST_DISTRACTION_S:
                     found_s = spells_s[_overlapping(spells_s, (start_s, end_s)), 0]

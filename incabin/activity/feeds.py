@@ -2,11 +2,11 @@
 
 import heapq
 import logging
+import math
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 
 import cv2
@@ -16,36 +16,48 @@ from incabin.activity.layout import Recording
 from incabin.activity.listing import list_frames
 from incabin.activity.monitor import Monitor, Reading
 from incabin.io.errors import UserError
+from incabin.io.video import Video
 
 log = logging.getLogger(__name__)
 
 LONGEST_LAG_S = 0.5
-_POLL_S = 0.1
-_QUEUED_FRAMES_A_SOURCE = 64
+_POLL_S, _REOPEN_S = 0.1, 1
+_QUEUED_FRAMES = 64
 _TIMEOUT_MS = 5000
 
 
 class RecordedFeed:
     """Sources of one rate are matched by their frames' numbers, as `predict` does, and others by time."""
 
-    def __init__(self, recording: Recording, sources: list[str]) -> None:
+    def __init__(self, recording: Recording, sources: list[str], folder_rate: float | None) -> None:
         self.listings = {name: list_frames(recording, name) for name in sources if name in recording.sources}
-        self.problems: list[str] = []
-        rates = [listing.frame_rate for listing in self.listings.values() if listing.frame_rate]
+        if empty := [listing.origin for listing in self.listings.values() if not len(listing.numbers)]:
+            raise UserError(f"{empty[0]} holds no numbered frames. Name one recording's folder, or a video.")
+        self.folder_rate, self.problems = folder_rate, list[str]()
+        rates = [rate for listing in self.listings.values() if (rate := listing.frame_rate or folder_rate)]
         self.in_step = not rates or max(rates) <= 1.001 * min(rates)
         self.frame_rate = rates[0] if rates and self.in_step else None
         self.timeline = np.unique(np.concatenate([listing.numbers for listing in self.listings.values()]))
         self.first_frame = int(self.timeline[0]) if self.in_step else 0
         self.frames = len(self.timeline) if self.in_step else None
+        self.slots, (origin, *_) = (
+            self.timeline - self.first_frame,
+            (each.origin for each in self.listings.values()),
+        )
+        if len(recording.sources) == 1 and origin.is_file():
+            self.slots = Video(
+                origin
+            ).frame_slots()  # A lone video's frames are counted, whatever their times.
 
-    def readings(self, monitor: Monitor) -> Iterator[Reading]:
+    def readings(self, monitor: Monitor) -> Generator[Reading, None, None]:
         if self.in_step:
             numbers = self.timeline.tolist()
             streams = [listing.images(numbers, self.problems) for listing in self.listings.values()]
-            for number, *images in zip(numbers, *streams, strict=True):
-                yield monitor.step(dict(zip(self.listings, images, strict=True)), number - self.first_frame)
+            for number, slot, *images in zip(numbers, self.slots.tolist(), *streams, strict=True):
+                moment = dict(zip(self.listings, images, strict=True))
+                yield monitor.step(moment, number - self.first_frame, slot / monitor.frame_rate)
             return
-        timed = (self._timed(name, monitor.frame_rate) for name in self.listings)
+        timed = (self._timed(name, self.folder_rate or monitor.frame_rate) for name in self.listings)
         time_s = 0.0
         for time_s, name, image in heapq.merge(*timed, key=lambda frame: frame[0]):
             yield from monitor.push(name, image, time_s)
@@ -59,40 +71,41 @@ class RecordedFeed:
                 yield (number - numbers[0]) / (listing.frame_rate or folder_rate), name, image
 
 
-@dataclass
 class LiveFeed:
-    """Each source is read by its own thread, and its frames are timed as they arrive."""
+    """Each source has a thread, which times its frames as they arrive and reopens it when it is lost."""
 
-    addresses: Mapping[str, str]
-    """Source → a camera's index or a stream's address."""
-    longest_s: float | None = None
-    problems: list[str] = field(default_factory=list)
-    dropped: int = 0
     frame_rate = frames = None
     first_frame = 0
 
-    def readings(self, monitor: Monitor) -> Iterator[Reading]:
-        """Until every source has ended, or the time is up."""
-        captures = {name: _opened(name, address) for name, address in self.addresses.items()}
-        arrived: queue.Queue[tuple[float, str, np.ndarray]] = queue.Queue(
-            _QUEUED_FRAMES_A_SOURCE * len(captures)
+    def __init__(self, addresses: Mapping[str, str], longest_s: float | None) -> None:
+        """`addresses` has a camera's index or a stream's address for each source."""
+        self.addresses, self.longest_s = addresses, longest_s or math.inf
+        self.captures = {name: _opened(address) for name, address in addresses.items()}
+        if closed := [name for name, capture in self.captures.items() if not capture.isOpened()]:
+            # An address may hold a password, so it is not repeated.
+            raise UserError(
+                f"The camera or stream for {closed[0]} cannot be opened. Check its index or address."
+            )
+        self.arrived: queue.Queue[tuple[float, str, np.ndarray]] = queue.Queue(
+            _QUEUED_FRAMES * len(addresses)
         )
-        stop = threading.Event()
-        readers = [
-            threading.Thread(target=self._read, args=(*each, arrived, stop), daemon=True)
-            for each in captures.items()
-        ]
+        self.stop, self.dropped = threading.Event(), 0
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{self.dropped} frames were dropped, as the monitor could not keep up."] * bool(self.dropped)
+
+    def readings(self, monitor: Monitor) -> Generator[Reading, None, None]:
+        readers = [threading.Thread(target=self._read, args=[name], daemon=True) for name in self.addresses]
         for reader in readers:
             reader.start()
-        end_s, begun = time.monotonic() + (self.longest_s or np.inf), False
+        end_s, begun = time.monotonic() + self.longest_s, False
         try:
-            while time.monotonic() < end_s and (
-                any(reader.is_alive() for reader in readers) or not arrived.empty()
-            ):
+            while time.monotonic() < end_s:
                 try:
-                    time_s, name, image = arrived.get(timeout=_POLL_S)
+                    time_s, name, image = self.arrived.get(timeout=_POLL_S if begun else _TIMEOUT_MS / 1000)
                 except queue.Empty:
-                    yield from monitor.advance(time.monotonic()) if begun else ()
+                    yield from monitor.advance(time.monotonic())
                     continue
                 begun = True
                 if time.monotonic() - time_s <= LONGEST_LAG_S:
@@ -101,43 +114,33 @@ class LiveFeed:
                     self._drop()
                     monitor.skip_to(time_s)
         finally:
-            stop.set()
+            self.stop.set()
             for reader in readers:
                 reader.join(2 * _TIMEOUT_MS / 1000)
-            if self.dropped:
-                self.problems.append(f"{self.dropped} frames were dropped, as the monitor could not keep up.")
 
     def _drop(self) -> None:
         if not self.dropped:
             log.warning("The monitor cannot keep up, and drops old frames. Raise --decide_every.")
         self.dropped += 1
 
-    def _read(
-        self,
-        name: str,
-        capture: cv2.VideoCapture,
-        arrived: "queue.Queue[tuple[float, str, np.ndarray]]",
-        stop: threading.Event,
-    ) -> None:
-        while not stop.is_set() and (image := capture.read()[1]) is not None:
-            if arrived.full():
+    def _read(self, name: str) -> None:
+        capture = self.captures[name]
+        while not self.stop.is_set():
+            if (image := capture.read()[1]) is None:
+                capture.release()
+                capture = capture if self.stop.wait(_REOPEN_S) else _opened(self.addresses[name])
+            elif self.arrived.full():
                 self._drop()
             else:
-                arrived.put((time.monotonic(), name, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)))
+                self.arrived.put((time.monotonic(), name, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)))
         capture.release()
 
 
-def _opened(name: str, address: str) -> cv2.VideoCapture:
+def _opened(address: str) -> cv2.VideoCapture:
+    if address.isdecimal():
+        return cv2.VideoCapture(int(address))
     limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _TIMEOUT_MS]
-    capture = (
-        cv2.VideoCapture(int(address))
-        if address.isdecimal()
-        else cv2.VideoCapture(address, cv2.CAP_FFMPEG, limits)
-    )
-    if not capture.isOpened():
-        # An address may hold a password, so it is not repeated.
-        raise UserError(f"The camera or stream for {name} cannot be opened. Check its index or address.")
-    return capture
+    return cv2.VideoCapture(address, cv2.CAP_FFMPEG, limits)
 
 
 def is_live(address: str) -> bool:

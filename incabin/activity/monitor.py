@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from incabin.activity.events import Alerts, AlertTimings, Event, EventDetector, calibrated
+from incabin.activity.events import NO_SIGNAL, Alerts, AlertTimings, Event, EventDetector, calibrated
 from incabin.activity.network import ActivityModel
 from incabin.activity.recent_frames import RecentFrames
 from incabin.activity.source_health import BLACK, FROZEN, MISSING, SourceHealth
@@ -15,6 +15,7 @@ from incabin.activity.sources import conform
 from incabin.io.errors import UserError, some
 from incabin.runtime.machine import best_device, fast_precision
 
+LONGEST_GAP_S = 2
 STALE_S = 0.5
 """A source's last frame stands in for it this long, so that a slower camera does not count as missing."""
 
@@ -36,6 +37,8 @@ class Reading:
     """Each source that is left out, and why."""
     alerts: list[str]
     ended: Event | None
+    blind_since_s: float | None = None
+    """Where a long stretch with no frame at all came just before."""
 
 
 class Monitor:
@@ -68,11 +71,12 @@ class Monitor:
         self.pictures: dict[str, np.ndarray] = {}
         """Each source's newest frame, as the network takes it."""
 
-    def step(self, images: Mapping[str, np.ndarray | None], frame: int | None = None) -> Reading:
-        """The next moment. `frame` is its number, counted from 0, where some were skipped."""
-        return self._step(
-            {name: self._conformed(name, image) for name, image in images.items() if image is not None}, frame
-        )
+    def step(
+        self, images: Mapping[str, np.ndarray | None], frame: int | None = None, time_s: float | None = None
+    ) -> Reading:
+        """The next moment. Where some were skipped, give its number and its time, both counted from 0."""
+        frames = {name: self._conformed(name, image) for name, image in images.items() if image is not None}
+        return self._step(frames, frame, time_s)
 
     def push(self, source: str, image: np.ndarray, time_s: float) -> list[Reading]:
         """One frame, timed on a clock that all sources share. Returns the moments that it closes."""
@@ -86,7 +90,7 @@ class Monitor:
         while self._next_frame < self._frame_at(time_s):
             now_s = (self._start_s or 0) + self._next_frame / self.frame_rate
             fresh = {name: frame for name, (at_s, frame) in self._held.items() if now_s - at_s <= STALE_S}
-            readings.append(self._step(fresh, None))
+            readings.append(self._step(fresh))
         return readings
 
     def skip_to(self, time_s: float) -> None:
@@ -98,7 +102,11 @@ class Monitor:
 
     def finish(self) -> Event | None:
         """The event that is still going on."""
-        return self._events.finish(self._next_frame / self.frame_rate)
+        return self._events.finish(self.end_s)
+
+    @property
+    def end_s(self) -> float:
+        return self.last.time_s + 1 / self.frame_rate if self.last else 0
 
     @property
     def _degraded(self) -> dict[str, str]:
@@ -113,9 +121,18 @@ class Monitor:
             raise UserError(f"The model has no source called {name}. It takes {some(self.sources)}.")
         return conform(image, self.sources[name], self.inputs.clip, "A frame")
 
-    def _step(self, frames: dict[str, np.ndarray], frame: int | None) -> Reading:
+    def _step(
+        self, frames: dict[str, np.ndarray], frame: int | None = None, time_s: float | None = None
+    ) -> Reading:
         frame = self._next_frame if frame is None else frame
-        time_s, steps = frame / self.frame_rate, self._steps
+        time_s, steps = frame / self.frame_rate if time_s is None else time_s, self._steps
+        blind_since_s, cut_short = None, None
+        if self.last and time_s - self.end_s > LONGEST_GAP_S:
+            # Nothing is known of the gap, so no state may reach across it.
+            blind_since_s = self.end_s
+            cut_short = self._events.step(self.end_s, np.array([np.nan]))
+            self._alerts = Alerts(self._alerts.timings)
+            self.last = replace(self.last, state=NO_SIGNAL, distraction=np.nan, alerts=[])
         self._next_frame, self._steps, self.pictures = frame + 1, steps + 1, frames
         faults = {}
         if steps % self.inputs.clip.frame_step == 0:
@@ -125,7 +142,9 @@ class Monitor:
             self.last = replace(self.last, frame=frame, time_s=time_s, decided=False, ended=None)
         else:
             self.last = self._decide(frame, time_s, faults)
-        return self.last
+        return (
+            replace(self.last, ended=cut_short, blind_since_s=blind_since_s) if blind_since_s else self.last
+        )
 
     @torch.inference_mode()
     def _decide(self, frame: int, time_s: float, faults: dict[str, str | None]) -> Reading:

@@ -15,14 +15,17 @@ from incabin.io.tables import as_text_cell
 from incabin.io.video_writing import video_writer
 
 PREDICTIONS, STATES, EVENTS, ALERTS = TABLES = "predictions.csv", "states.csv", "events.csv", "alerts.csv"
+REPEATABLE = ".partial.csv"
 VIDEO = "annotated.mp4"
 _TILE_HEIGHT, _CAPTION_HEIGHT = 240, 32
 
 
 @contextmanager
-def _table(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[object]], object]]:
+def _table(
+    path: Path, unfinished: str, header: Iterable[str]
+) -> Iterator[Callable[[Iterable[object]], object]]:
     """A live drive cannot be repeated, so after a crash the rows so far stay, under a name that says so."""
-    partial = path.with_suffix(".partial.csv")
+    partial = path.with_suffix(unfinished)
     with partial.open("w", newline="", encoding="utf-8", buffering=1) as file:
         writer = csv.writer(file)
         writer.writerow(header)
@@ -38,11 +41,12 @@ def write_log(
     first_frame: int,
     *,
     video: bool,
+    live: bool,
 ) -> None:
     """`names` are the subject and the recording."""
     with ExitStack() as stack:
         prediction, state, event, alert = (
-            stack.enter_context(_table(out / name, header))
+            stack.enter_context(_table(out / name, ".live.csv" if live else REPEATABLE, header))
             for name, header in (
                 (PREDICTIONS, [*KEY_COLUMNS, *(f"p_{name}" for name in monitor.inputs.classes)]),
                 (STATES, ["frame", "time_s", "state", "distraction", "degraded", "alerts"]),
@@ -68,15 +72,18 @@ def write_log(
         for reading in readings:
             frame = first_frame + reading.frame
             prediction([*map(as_text_cell, names), frame, *probability_cells(reading.probabilities)])
+            if reading.blind_since_s:
+                note(reading.ended, [NO_SIGNAL], reading.blind_since_s)
             if reading.decided:
                 faults = [f"{source} {fault}" for source, fault in reading.degraded.items()]
                 score = "" if reading.state == NO_SIGNAL else f"{reading.distraction:.4f}"
                 cells = reading.state, score, "; ".join(faults), " ".join(reading.alerts)
                 state([frame, f"{reading.time_s:.3f}", *map(as_text_cell, cells)])
-                note(reading.ended, [*reading.alerts, *faults, *[NO_SIGNAL] * (not score)], reading.time_s)
+                ended = None if reading.blind_since_s else reading.ended
+                note(ended, [*reading.alerts, *faults, *[NO_SIGNAL] * (not score)], reading.time_s)
             if film:
                 film(_annotated(monitor, reading), reading.time_s)
-        note(monitor.finish(), [], monitor.last.time_s + 1 / monitor.frame_rate if monitor.last else 0)
+        note(monitor.finish(), [], monitor.end_s)
 
 
 def _annotated(monitor: Monitor, reading: Reading) -> np.ndarray:

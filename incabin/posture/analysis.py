@@ -55,6 +55,7 @@ class Analyser:
             # What is finished keeps its files and its record until its successor is whole.
             record = earlier if earlier and earlier.about.finished else results
             record.about.superseded = _identity(record.about) != _identity(results.about)
+            record.about.failure = None
             if not record.about.superseded:
                 record.about.setup = drive.setup
             record.write()

@@ -1,6 +1,7 @@
 """The shoulder belt's course over the chest, in half shoulder widths to the left of the sternum, and down."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -22,6 +23,8 @@ _ROW = 0.05
 _LEAST_LENGTH = 0.2
 _SLANTS = np.tan(np.radians(np.arange(8, 62, 3)))
 _BAND = 0.4
+_OTHER_SIDE = 0.75
+"""Where the stated side's strip holds less than this share of the other's, the belt is not that seat's."""
 _WIDEST = 1.7
 _BEND_STIFFNESS = 3.0
 _BUCKLE_WEIGHT = 0.3
@@ -80,18 +83,22 @@ def judge(
     rows = (places[:, 1] / _ROW).astype(int)
     # Webbing that runs across the body is the lap belt, however high it rides.
     on_lap = (places[:, 1] > hips - LAP_BELT_REACH) | (np.bincount(rows)[rows] * _PITCH**2 > _ROW)
-    band = places[~on_lap]
-    if len(band) >= least:
-        band, side = _fullest_band(band, side)
-    if len(band) < least or side is None:
+    upper = places[~on_lap]
+    bands = {each: _fullest_band(upper, each) for each in get_args(Side)} if len(upper) >= least else {}
+    fullest = max(bands, key=lambda each: bands[each][1], default=None)
+    if fullest is None or len(bands[fullest][0]) < least:
         return ("lap_only" if on_lap.sum() >= least else "none"), None
+    side = side or fullest
+    band, held = bands[side]
+    if held < _OTHER_SIDE * bands[fullest][1]:
+        return "worn", None
     course = _course(band, side, np.array([BUCKLE[0] * (-1 if side == "left" else 1), hips + BUCKLE[1]]))
     return (course.route(limits), course) if course else ("worn", None)
 
 
-def _fullest_band(places: np.ndarray, side: Side | None) -> tuple[np.ndarray, Side]:
-    """The samples along the one slanted strip that holds most, so that stray patches have no say."""
-    slopes = {"left": -_SLANTS, "right": _SLANTS, None: np.r_[-_SLANTS, _SLANTS]}[side]
+def _fullest_band(places: np.ndarray, side: Side) -> tuple[np.ndarray, int]:
+    """The samples along the slanted strip that holds most, so that strays have no say; and how full it is."""
+    slopes = _SLANTS * (-1 if side == "left" else 1)
     few = places[:: 1 + len(places) // 400]
     crossings = np.sort(few[:, 0] - slopes[:, None] * few[:, 1], axis=1)
     crossings += 20 * np.arange(len(slopes))[:, None]  # So that one search serves all slopes.
@@ -99,7 +106,7 @@ def _fullest_band(places: np.ndarray, side: Side | None) -> tuple[np.ndarray, Si
     best, first = np.unravel_index(held.argmax(), crossings.shape)
     middle = crossings[best, first : first + held.max()].mean() - 20 * best
     near = np.abs(places[:, 0] - slopes[best] * places[:, 1] - middle) < _BAND
-    return places[near], "left" if slopes[best] < 0 else "right"
+    return places[near], int(held.max())
 
 
 def _course(places: np.ndarray, side: Side, buckle: np.ndarray) -> Course | None:

@@ -28,13 +28,16 @@ def calibration(picks: Picks, depth: DepthImage, tilt_deg: float | None) -> dict
     entry: dict[str, object] = {}
     across = np.zeros(3)
     for key, pixels in (("seat_point_mm", picks.seat), ("head_restraint_point_mm", picks.head_restraint)):
+        if not pixels:
+            continue
+        (point, *_) = ends = _lifted(pixels, depth)
         if len(pixels) == 2:
-            ends = _lifted(pixels, depth)
-            across += _baseline(ends[np.argsort(ends[:, 0])], "A mirror pair's points")
-            # As the paper does, the point is on the surface midway between them.
-            pixels = [depth.lens.project(ends.mean(axis=0)).tolist()]
-        if pixels:
-            entry[key] = _lifted(pixels, depth)[0].round(1).tolist()
+            sideways = _baseline(ends[np.argsort(ends[:, 0])], "A mirror pair's points")
+            # On the surface midway between them. A camera to one side sees that spot off the centre line.
+            (point,) = _lifted([depth.lens.project(ends.mean(axis=0)).tolist()], depth)
+            point -= ((point - ends.mean(axis=0)) @ _unit(sideways)) * _unit(sideways)
+            across += sideways
+        entry[key] = point.round(1).tolist()
     left = _unit(across) if across.any() else np.array([1.0, 0, 0])
     if picks.level:
         forward = _baseline(_lifted(picks.level, depth), "The level points")

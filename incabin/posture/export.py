@@ -10,7 +10,13 @@ from incabin.posture.occupant_model import STRIDE, OccupantModel
 from incabin.runtime.export import Arrays, Exported, Resize, sample_picture
 
 EXPORTABLE = (OccupantModel, BeltModel)
-_TOLERANCES = {"belt": 2e-3, "keypoints": 0.5, "scores": 5e-3}
+_TOLERANCES = {"belt": 2e-3, "keypoints": 0.5, "scores": 5e-3, "occupied": 5e-3}
+
+
+def _taught(model: OccupantModel | BeltModel) -> list[str]:
+    inputs = model.spec.inputs
+    taught = inputs.belt, inputs.keypoints, inputs.keypoints, inputs.empty_seats
+    return [name for name, known in zip(_TOLERANCES, taught, strict=True) if known]
 
 
 class _Graph(nn.Module):
@@ -30,26 +36,29 @@ class _Graph(nn.Module):
             return (self.enlarge(outputs[0]) > 0,)
         pixels, scores = self.model.keypoints(outputs.heatmaps)
         origin, corner = torch.tensor(window.to_image(np.array([[0, 0], [1, 1]])), dtype=torch.float32)
-        belt = self.enlarge(outputs.belt[0])[:height, :width] > 0
-        return belt, origin + pixels[0] * (corner - origin), scores[0], outputs.occupied[0].sigmoid()
+        answers = {
+            "belt": self.enlarge(outputs.belt[0])[:height, :width] > 0,
+            "keypoints": origin + pixels[0] * (corner - origin),
+            "scores": scores[0],
+            "occupied": outputs.occupied[0].sigmoid(),
+        }
+        return tuple(answers[name] for name in _taught(self.model))
 
 
 def exported(model: OccupantModel | BeltModel, size: tuple[int, int] | None) -> Exported:
     size = size or model.spec.inputs.image_size
-    tolerances = (
-        _TOLERANCES | {"occupied": 5e-3}
-        if isinstance(model, OccupantModel)
-        else {"belt": _TOLERANCES["belt"]}
-    )
 
     @torch.inference_mode()
     def expected(case: Arrays) -> list[np.ndarray]:
         (seen,) = model.look([case["image"]])
-        outputs = model(model.batch([model.spec.window(size).fit(case["image"])]))
-        if isinstance(model, BeltModel):
-            return [np.asarray(seen.belt)]
-        belt = model.spec.window(size).restore(outputs.belt[0].numpy(), size) > 0
-        return [belt, seen.pixels, seen.scores, outputs.occupied[0].sigmoid().numpy()]
+        answers = {"belt": seen.belt, "keypoints": seen.pixels, "scores": seen.scores}
+        if isinstance(model, OccupantModel):
+            answers["occupied"] = (
+                model(model.batch([model.spec.window(size).fit(case["image"])])).occupied[0].sigmoid()
+            )
+        return [np.asarray(answers[name]) for name in _taught(model)]
 
     cases = [{"image": sample_picture((*size, 3), 110, 60, "uint8", seed)} for seed in range(2)]
-    return Exported(_Graph(model, size), tolerances, cases, expected)
+    return Exported(
+        _Graph(model, size), {name: _TOLERANCES[name] for name in _taught(model)}, cases, expected
+    )

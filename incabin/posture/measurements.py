@@ -7,13 +7,16 @@ from incabin.posture.belt_geometry import BodyFrame, Line, curve_mm, distance_to
 from incabin.posture.camera import DepthImage
 from incabin.posture.columns import HEAD_COLUMNS, KEYPOINT_COLUMNS, TORSO_COLUMNS, Row
 from incabin.posture.sighting import Sighting
-from incabin.posture.skeleton import HIPS, INDEX, KEYPOINTS, SHOULDERS, STERNUM
+from incabin.posture.skeleton import CHEST, HIPS, INDEX, KEYPOINTS, SHOULDERS, STERNUM
 from incabin.posture.study import Setup
 from incabin.posture.surface import keypoints_mm
 from incabin.posture.torso import Chest, Torso
 
 BEHIND_SEAT_MM = 150
 """Someone whose chest is this far behind the seat point does not sit in that seat."""
+
+SHOULDERS_MM = 120, 600
+"""Shoulders that are nearer or further apart were not really found."""
 
 _LEAST_BELT_SHARE = 0.002
 """Of the image, where there are no shoulders to judge the webbing's size by."""
@@ -27,10 +30,18 @@ def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
     torso = Torso.fit(chest, depth, sighting.belt) if chest and depth else None
     if depth is not None:
         points = keypoints_mm(pixels, sighting.hidden, depth, torso)
-    if setup.seat_point_mm and points[STERNUM, 2] > setup.seat_point_mm[2] + BEHIND_SEAT_MM:
+    ahead = positions(points, setup)
+    if float(ahead.get("torso_forward_mm", 0)) < -BEHIND_SEAT_MM:
         return {"status": "no_occupant"}
+    width_mm = np.linalg.norm(np.subtract(*points[SHOULDERS]))
+    if sighting.found[SHOULDERS].all() and (
+        chest is None or width_mm < SHOULDERS_MM[0] or width_mm > SHOULDERS_MM[1]
+    ):
+        return measure(
+            sighting._replace(found=sighting.found & ~np.isin(range(len(KEYPOINTS)), CHEST)), depth, setup
+        )
     belt = {} if sighting.belt is None else _belt(sighting.belt, pixels[HIPS], chest, torso, points, setup)
-    return completed(belt | positions(points, setup), sighting, points, setup)
+    return completed(belt | ahead, sighting, points, setup)
 
 
 def completed(row: Row, sighting: Sighting, points: np.ndarray, setup: Setup) -> Row:
@@ -57,9 +68,11 @@ def chest_of(pixels: np.ndarray) -> Chest | None:
     """A sternum or one shoulder that is out of view is placed by the other two."""
     shoulders, sternum = pixels[SHOULDERS], pixels[STERNUM]
     shoulders = np.where(np.isnan(shoulders), 2 * sternum - shoulders[::-1], shoulders)
-    if not np.linalg.norm(shoulders[0] - shoulders[1]) > 4:
+    # The camera faces the occupant, so their left shoulder is on the image's right, with the sternum between.
+    if not shoulders[0, 0] - shoulders[1, 0] > 4:
         return None
-    return Chest(np.where(np.isnan(sternum), shoulders.mean(axis=0), sternum), shoulders)
+    chest = Chest(np.where(np.isnan(sternum), shoulders.mean(axis=0), sternum), shoulders)
+    return chest if np.abs(chest.places(shoulders.mean(axis=0))).max() < 0.7 else None
 
 
 def positions(points: np.ndarray, setup: Setup) -> Row:
@@ -112,6 +125,8 @@ def _belt(
         "belt_side": course.side,
         "belt_shoulder_distance_mm": sign * float(np.linalg.norm(to_line)),
         "belt_curve_distance_mm": sign * distance_to_curve_mm(shoulder, curve),
-        "shoulder_belt_score_mm": course.inboard_edge * body.unit_mm,
+        "shoulder_belt_score_mm": np.nan
+        if np.isnan([shoulder, points[STERNUM]]).any()
+        else course.inboard_edge * body.unit_mm,
         "belt_angle_deg": course.angle_deg,
     }

@@ -30,7 +30,8 @@ def measure_as_the_paper(sighting: Sighting, depth: DepthImage | None, setup: Se
         row["belt_state"] = "worn" if len(webbing) else "none"
         lifted = depth.points_mm(webbing) if depth else np.zeros((0, 3))
         if len(lifted := lifted[~np.isnan(lifted[:, 2])]) > 1:
-            shoulder = INDEX[f"{setup.seat_side or 'right'}_shoulder"]
+            rises_to = "left" if Line.through(webbing).direction.prod() < 0 else "right"
+            shoulder = INDEX[f"{setup.seat_side or rises_to}_shoulder"]
             distance = np.linalg.norm(Line.through(lifted).nearest_mm(points[shoulder]) - points[shoulder])
             below_belt = pixels[shoulder, 1] > Line.through(webbing).nearest_mm(pixels[shoulder])[1]
             row["belt_shoulder_distance_mm"] = float(-distance if below_belt else distance)

@@ -63,6 +63,10 @@ class Results:
         )
 
     @property
+    def written_at(self) -> float:
+        return (self.folder / _ABOUT_FILE).stat().st_mtime
+
+    @property
     def current(self) -> bool:
         return self.about.finished and not self.about.superseded
 

@@ -33,9 +33,10 @@ MIRRORED = [
 
 STERNUM = INDEX["upper_sternum"]
 SHOULDERS = [INDEX["left_shoulder"], INDEX["right_shoulder"]]
+CHEST = [*SHOULDERS, STERNUM]
 HIPS = [INDEX["left_hip"], INDEX["right_hip"]]
 EYES = [INDEX["left_eye"], INDEX["right_eye"]]
-SAFETY = [*EYES, *SHOULDERS, STERNUM]
+SAFETY = [*EYES, *CHEST]
 """The keypoints that the key measurements rest on."""
 FACE = [index for name, index in INDEX.items() if name.endswith(("nose", "eye", "ear"))]
 BONES = [

@@ -26,7 +26,11 @@ def process_share() -> slice:
 
 
 def analyze_study(
-    drives: Sequence[Drive], analyser: Analyser, out: Path, point_clouds: Sequence[int] = ()
+    drives: Sequence[Drive],
+    analyser: Analyser,
+    out: Path,
+    point_clouds: Sequence[int] = (),
+    started_at: float = 0,
 ) -> tuple[Path | None, list[str]]:
     """The page, and a message for each failure. Of several processes, only the last to finish has either.
 
@@ -35,12 +39,7 @@ def analyze_study(
     share, failures = process_share(), []
     with exclusive(out, wait=True):
         folders = _folders(drives, analyser, out)
-        work = list(zip(drives, folders, strict=True))[share]
-        for _, folder in work:
-            if (earlier := Results.read(folder)) and earlier.about.failure:
-                earlier.about.failure = None
-                earlier.write()
-    for drive, folder in work:
+    for drive, folder in list(zip(drives, folders, strict=True))[share]:
         if failure := analyser.analyze(drive, folder).about.failure:
             log.error("Error: %s", failure)
         elif point_clouds:
@@ -48,7 +47,9 @@ def analyze_study(
     with exclusive(out, wait=True):
         everything = Results.all_in(out)
         ours = [results for results in everything if results.folder in folders]
-        if sum(results.current or bool(results.about.failure) for results in ours) < len(folders):
+        # An earlier command's failure may yet be mended by a process that is still starting.
+        settled = (each.current or (each.about.failure and each.written_at >= started_at) for each in ours)
+        if share.step > 1 and sum(map(bool, settled)) < len(folders):
             return None, []
         failures += [results.about.failure for results in ours if results.about.failure]
         if not any(results.current for results in everything):

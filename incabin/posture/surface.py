@@ -3,7 +3,7 @@
 import numpy as np
 
 from incabin.posture.camera import DepthImage
-from incabin.posture.skeleton import FACE, HIPS, SHOULDERS, STERNUM
+from incabin.posture.skeleton import CHEST, EYES, FACE, HIPS, SHOULDERS
 from incabin.posture.torso import Torso
 
 PATCH_RADIUS_MM = 18
@@ -11,6 +11,7 @@ SURFACE_TOLERANCE_MM = 20
 BEHIND_BODY_MM = 300
 """Depth this far behind the chest is the cabin, seen past the body's edge."""
 BEFORE_FACE_MM, BEHIND_FACE_MM = 50, 120
+EYES_APART_MM = 75
 
 _GRID = np.mgrid[-1:1:13j, -1:1:13j].reshape(2, -1).T
 _PATCH = _GRID[(_GRID**2).sum(axis=1) <= 1]
@@ -19,7 +20,6 @@ _DESIGN = np.c_[np.ones(len(_PATCH)), _PATCH]
 _WEIGHTS = (1 + (_PATCH**2).sum(axis=1) / 0.3**2) ** -3
 _LEAST_SAMPLES = 8
 _USUAL_DISTANCE_MM = 900
-_CHEST = [*SHOULDERS, STERNUM]
 _LEAST_CHEST_SUPPORT, _LEAST_HIP_SUPPORT = 0.02, 0.2
 
 
@@ -28,8 +28,12 @@ def keypoints_mm(
 ) -> np.ndarray:
     """(keypoint, 2) → (keypoint, 3), with NaN for those that are NaN or cannot be measured."""
     samples = patches_mm(np.where(hidden[:, None], np.nan, pixels), depth)
-    if not np.isnan(samples[_CHEST]).all():
-        samples[samples > np.nanquantile(samples[_CHEST], 0.75) + BEHIND_BODY_MM] = np.nan
+    if not np.isnan(samples[CHEST]).all():
+        samples[samples > np.nanquantile(samples[CHEST], 0.75) + BEHIND_BODY_MM] = np.nan
+    # No turn of the head puts one eye this far before the other, so it is a hand, and may be on the nose too.
+    nearest_mm = np.sort(samples[EYES], axis=1)[:, len(_PATCH) // 5]
+    if np.ptp(nearest_mm) > EYES_APART_MM:
+        samples[FACE] = np.where(samples[FACE] > nearest_mm.max() - BEFORE_FACE_MM, samples[FACE], np.nan)
     if not np.isnan(front := samples[FACE[:3]]).all():
         behind_mm = samples[FACE] - np.nanmedian(front)
         samples[FACE] = np.where(
@@ -37,8 +41,12 @@ def keypoints_mm(
         )
     points = depth.lens.rays(pixels) * centre_depths_mm(samples)[:, None]
     if torso is not None:
-        points[_CHEST] = torso.points_mm(pixels[_CHEST], _LEAST_CHEST_SUPPORT)
+        points[CHEST] = torso.points_mm(pixels[CHEST], _LEAST_CHEST_SUPPORT)
         points[HIPS] = torso.points_mm(pixels[HIPS], _LEAST_HIP_SUPPORT)
+        if np.isnan(
+            points[SHOULDERS]
+        ).all():  # Then what was fitted may be the arms, before cloth with no depth.
+            points[CHEST + HIPS] = np.nan
     return points
 
 

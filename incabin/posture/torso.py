@@ -14,7 +14,7 @@ BEHIND_MM = 90
 """and this far behind it, the seat."""
 
 _PITCH = 0.05
-_LEFTS, _DOWNS = np.arange(-30, 31) * _PITCH, np.arange(-4, 53) * _PITCH
+_LEFTS, _DOWNS = np.arange(-30, 31) * _PITCH, np.arange(-4, 67) * _PITCH
 _GRID = np.stack(np.meshgrid(_LEFTS, _DOWNS), axis=-1)
 _CORE = (np.abs(_GRID[..., 0]) < np.where(_GRID[..., 1] < 0.3, 1.1, 0.83)) & (
     np.abs(_GRID[..., 1] - 1) < 1.08
@@ -28,7 +28,7 @@ def _terms(places: np.ndarray) -> np.ndarray:
     left, down = places[..., 0], places[..., 1] - 1
     # The ribs curve away as far as the torso's sides, and the shoulders less. Beyond them lie the arms.
     round_off, neckline = np.minimum(left**2, 0.9), np.exp(-3 * (down + 1).clip(0))
-    terms = left, down, round_off, down**2, left * down, neckline, neckline * round_off
+    terms = left, down, round_off, down.clip(max=1.3) ** 2, left * down, neckline, neckline * round_off
     return np.stack([np.ones_like(left), *terms], axis=-1)
 
 
@@ -90,7 +90,7 @@ class Torso:
     def points_mm(self, pixels: np.ndarray, least_support: float = 0) -> np.ndarray:
         """The body's surface behind these pixels, (point, 2), whatever hides it."""
         cells = (self.chest.places(pixels) - _GRID[0, 0]) / _PITCH
-        known = ~np.isnan(cells[:, 0])
+        known = cells[:, 1] < (len(_DOWNS) if least_support else np.inf)
         cells = np.nan_to_num(cells)[None]
         z_mm, support = (
             _sampled(plane, cells, cv2.INTER_LINEAR)[0] for plane in (self.surface_mm, self.support)

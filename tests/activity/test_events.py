@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -104,6 +105,12 @@ def test_events_found_delay_and_false_alarms(drive):
             "normal_driving_hours": hours,
         }
     )
+
+
+def test_an_alarm_that_never_ends_is_false_many_times(drive):
+    drives, answers, novelty = drive
+    always = replace(answers, decisions=np.tile([0, 1, 0], (6000, 1)))
+    assert drives.scores(always, novelty, Calibration())["false_alarms_per_hour"] > 600
 
 
 def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):

@@ -113,6 +113,16 @@ def test_pushed_frames_of_other_rates_are_matched_by_time():
     assert (readings[32].degraded, readings[-1].state) == ({}, "no_signal")
 
 
+def test_a_long_gap_in_all_sources_is_no_signal():
+    for frame in [*range(30), *range(450, 480)]:
+        write_image(Path(f"drive/top_IR/img_{frame}.png"), noise(frame))
+    assert activity("monitor", "drive", "--model", saved("run", activity_spec()), "--out=out") == 0
+    (blind,) = pd.read_csv("out/alerts.csv").query("alert == 'no_signal'").itertuples()
+    assert (blind.start_s, blind.end_s) == pytest.approx((30 / 45, 10), abs=0.2)
+    events = pd.read_csv("out/events.csv")
+    assert not ((events["start_s"] < 5) & (events["end_s"] > 5)).any()
+
+
 def test_videos_of_two_rates_last_as_long_as_they_are():
     write_video(Path("drive/front_IR.mp4"), range(60), rate=30)
     write_video(Path("drive/top_IR.mp4"), range(20), rate=10)
@@ -127,12 +137,16 @@ def test_videos_of_two_rates_last_as_long_as_they_are():
 def stream():
     """Motion JPEG over HTTP on this machine, at about 45 frames a second."""
 
+    class Server(http.server.ThreadingHTTPServer):
+        def handle_error(self, *_):
+            """The monitor hangs up when its time is over."""
+
     class Camera(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
             self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
             self.end_headers()
-            for frame in range(150):
+            for frame in range(250):
                 picture = encode_image(noise(frame).repeat(4, 0).repeat(4, 1), ".jpg")
                 self.wfile.write(
                     b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
@@ -143,7 +157,7 @@ def stream():
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+    with Server(("127.0.0.1", 0), Camera) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/camera.mjpg"
         server.shutdown()
@@ -152,7 +166,17 @@ def stream():
 def test_a_live_stream_is_watched_and_dropped_frames_are_told(stream, monkeypatch, capsys):
     decide = Monitor._decide
     monkeypatch.setattr(Monitor, "_decide", lambda *arguments: time.sleep(0.4) or decide(*arguments))
-    assert activity("monitor", f"top_IR={stream}", "--model", saved("run", activity_spec()), "--out=out") == 0
+    assert (
+        activity(
+            "monitor",
+            f"top_IR={stream}",
+            "--seconds=4",
+            "--model",
+            saved("run", activity_spec()),
+            "--out=out",
+        )
+        == 0
+    )
     printed = capsys.readouterr()
     assert "(front_IR missing)" in printed.out
     assert "frames were dropped" in printed.err

@@ -197,6 +197,22 @@ def test_webbing_with_no_depth_and_a_stray_patch_leave_the_belt_as_it_was(study)
     assert np.median(differences) < 3
 
 
+def test_what_cannot_be_right_is_not_measured(study):
+    seen, depth, setup = next(
+        each for each in labelled_frames(study) if measure(*each).get("belt_state") == "mid_shoulder"
+    )
+    other_seat = setup.model_copy(update={"seat_side": "left" if setup.seat_side == "right" else "right"})
+    for row, status in (
+        (measure(seen, depth, other_seat), "no_belt_line"),
+        (measure(seen._replace(pixels=seen.pixels[MIRRORED]), depth, setup), "no_keypoints"),
+    ):
+        assert (row["status"], row["belt_state"], row.get("belt_shoulder_distance_mm")) == (
+            status,
+            "worn",
+            None,
+        )
+
+
 def test_someone_behind_the_seat_is_not_its_occupant(study):
     seen, depth, setup = next(each for each in labelled_frames(study) if each[0].occupied)
     assert measure(seen, replace(depth, unit_mm=2 * depth.unit_mm), setup) == {"status": "no_occupant"}
