@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incabin.posture.belt import FITTED_SPAN, Course
-from incabin.posture.skeleton import HIPS
+from incabin.posture.skeleton import HIPS, STERNUM
 from incabin.posture.torso import Torso
 
 _STATIONS = 65
@@ -32,7 +32,8 @@ class BodyFrame:
         down = (belly if np.isnan(hips).any() else hips) - top
         down -= (down @ left) * left
         down /= np.linalg.norm(down)
-        return cls(top, np.stack([left, down, np.cross(down, left)]), float(np.linalg.norm(across) / 2))
+        origin = top if np.isnan(points_mm[STERNUM]).any() else points_mm[STERNUM]
+        return cls(origin, np.stack([left, down, np.cross(down, left)]), float(np.linalg.norm(across) / 2))
 
     def places(self, points_mm: np.ndarray) -> np.ndarray:
         return (points_mm - self.origin_mm) @ self.axes[:2].T / self.unit_mm

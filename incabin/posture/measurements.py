@@ -18,6 +18,8 @@ BEHIND_SEAT_MM = 150
 SHOULDERS_MM = 120, 600
 """Shoulders that are nearer or further apart were not really found."""
 
+_SHARPEST = 0.75
+"""A keypoint's variance goes as 1 / score less this."""
 _LEAST_BELT_SHARE = 0.002
 """Of the image, where there are no shoulders to judge the webbing's size by."""
 
@@ -30,6 +32,10 @@ def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
     torso = Torso.fit(chest, depth, sighting.belt) if chest and depth else None
     if depth is not None:
         points = keypoints_mm(pixels, sighting.hidden, depth, torso)
+    if torso and not sighting.labelled and not np.isnan(points[CHEST]).any():
+        points[STERNUM] = _steadied_sternum_mm(points, sighting.scores, torso)
+        pixels[STERNUM] = torso.depth.lens.project(points[STERNUM])
+        sighting = sighting._replace(pixels=pixels)
     ahead = positions(points, setup)
     if float(ahead.get("torso_forward_mm", 0)) < -BEHIND_SEAT_MM:
         return {"status": "no_occupant"}
@@ -42,6 +48,14 @@ def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
         )
     belt = {} if sighting.belt is None else _belt(sighting.belt, pixels[HIPS], chest, torso, points, setup)
     return completed(belt | ahead, sighting, points, setup)
+
+
+def _steadied_sternum_mm(points: np.ndarray, scores: np.ndarray, torso: Torso) -> np.ndarray:
+    """By its definition it lies midway between the shoulders. Each estimate counts as the model is sure."""
+    left, right, own = 1 / scores[CHEST].clip(0.05, 1) - _SHARPEST
+    body = BodyFrame.of(points, torso)
+    midway = body.places(points[SHOULDERS]).mean(axis=0, keepdims=True)
+    return body.on_surface_mm(midway * own / (own + (left + right) / 4), torso)[0]
 
 
 def completed(row: Row, sighting: Sighting, points: np.ndarray, setup: Setup) -> Row:

@@ -17,6 +17,7 @@ class Sighting(NamedTuple):
     belt: np.ndarray | None = None
     """A mask; None if belts were not looked for."""
     box: np.ndarray | None = None
+    labelled: bool = False
 
     @property
     def found_pixels(self) -> np.ndarray:
@@ -51,4 +52,5 @@ class Sighting(NamedTuple):
             flags > 0,
             flags == 1,
             labels.belt_mask(*size),
+            labelled=True,
         )

@@ -1,5 +1,6 @@
 """Pretrained weights, by name or from a file. Nothing falls back to random weights."""
 
+import logging
 import pickle
 from collections import OrderedDict
 from pathlib import Path
@@ -98,6 +99,7 @@ def timm_options(name: str, weights: str | None) -> dict[str, Any]:
     if weights is None:
         return {}
     tensors = read_weights(weights, name)
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier, which is not wanted.
     with torch.device("meta"):
         # timm loads a feature extractor leniently, and would leave it random.
         require_fit(

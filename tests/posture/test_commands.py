@@ -65,7 +65,7 @@ def test_a_moved_model_analyses_each_kind_of_recording(run, study, tmp_path):
 
     assert posture("predict", "--run", run, "--out", "predicted", *QUIET) == 0
     predicted = pd.read_csv("predicted/predictions.csv")[: len(folder)]
-    assert (predicted["upper_sternum_u"] - folder["upper_sternum_u"]).abs().median() < 0.5
+    assert (predicted["left_shoulder_u"] - folder["left_shoulder_u"]).abs().median() < 0.5
 
 
 def test_real_bags_give_a_row_for_every_depth_frame(run, real):
