@@ -5,7 +5,6 @@ from typing import get_args
 
 import cv2
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 
 from incabin.posture.study import BeltRoutes, Side
 from incabin.posture.torso import Chest
@@ -26,8 +25,11 @@ _BAND = 0.4
 _OTHER_SIDE = 0.75
 """Where the stated side's strip holds less than this share of the other's, the belt is not that seat's."""
 _WIDEST = 1.7
-_BEND_STIFFNESS = 3.0
-_BUCKLE_WEIGHT = 0.3
+_SUPPLE, _STIFF = 30, 3000
+"""A belt that is seen up to the shoulder is followed closely; any other must be extended there."""
+_WHOLENESS_POWER = 4
+_ASTRAY = 0.05
+_BUCKLE_WEIGHT = 1
 _PITCH = 0.02
 _COLUMNS, _ROWS = np.meshgrid(np.arange(-85, 86), np.arange(-10, 170))
 # Each column is shifted by an odd share of the pitch, so that all bands of rows hold as many samples.
@@ -36,21 +38,22 @@ _LATTICE = _PITCH * np.stack([_COLUMNS, _ROWS + np.abs(_COLUMNS) * 0.618 % 1], a
 
 @dataclass(frozen=True)
 class Course:
-    """The belt's middle is at left = polynomial(down). Webbing was seen from `top` downwards."""
+    """Webbing was seen from `top` downwards."""
 
-    polynomial: np.ndarray
+    lefts: np.ndarray
+    """Its middle, every `_ROW` from the sternum's height down."""
     half_span: float
-    """Half the width of a level cut through the belt."""
+    """Half the width of a level cut through the belt, at the sternum's height."""
     top: float
     side: Side
 
     def left_at(self, down: np.ndarray | float) -> np.ndarray:
-        return polyval(down, self.polynomial)
+        return np.interp(down, _ROW * np.arange(len(self.lefts)), self.lefts)
 
     @property
     def crossing(self) -> float:
         """Where its middle passes the sternum's height: 0 is the sternum, and 1 the shoulder point."""
-        return float(self.polynomial[0]) * (1 if self.side == "left" else -1)
+        return float(self.lefts[0]) * (1 if self.side == "left" else -1)
 
     @property
     def inboard_edge(self) -> float:
@@ -92,7 +95,9 @@ def judge(
     band, held = bands[side]
     if held < _OTHER_SIDE * bands[fullest][1]:
         return "worn", None
-    course = _course(band, side, np.array([BUCKLE[0] * (-1 if side == "left" else 1), hips + BUCKLE[1]]))
+    course = _course(
+        upper, band, side, np.array([BUCKLE[0] * (-1 if side == "left" else 1), hips + BUCKLE[1]])
+    )
     return (course.route(limits), course) if course else ("worn", None)
 
 
@@ -109,23 +114,41 @@ def _fullest_band(places: np.ndarray, side: Side) -> tuple[np.ndarray, int]:
     return places[near], int(held.max())
 
 
-def _course(places: np.ndarray, side: Side, buckle: np.ndarray) -> Course | None:
-    """Through the middles of the rows that show the belt's whole width; a hand hides one edge of the others.
+def _course(webbing: np.ndarray, band: np.ndarray, side: Side, buckle: np.ndarray) -> Course | None:
+    """A smoothing spline through the rows' middles. Narrow rows count less: a hand may hide one edge.
 
-    Where little is seen, the buckle steadies the slope.
+    It starts from the straight `band`, and follows the webbing where that curves out of it. Where nothing is
+    seen it runs straight on, and the buckle steadies its slope.
     """
-    rows = (places[:, 1] / _ROW).astype(int)
-    counts = np.bincount(rows)
-    whole = np.flatnonzero(counts >= max(2, 0.8 * np.quantile(counts[counts > 0], 0.85)))
-    if len(whole) < 2 or np.ptp(places[:, 1]) < _LEAST_LENGTH:
+    if np.ptp(band[:, 1]) < _LEAST_LENGTH:
         return None
-    left, down = (np.bincount(rows, column)[whole] / counts[whole] for column in places.T)
-    left, down = np.append(left, buckle[0]), np.append(down, buckle[1])
-    powers, weights = np.vander(down, 3, increasing=True), np.ones(len(whole))
+    downs = _ROW * np.arange(round(buckle[1] / _ROW) + 1)
+    reaches_shoulder = np.quantile(webbing[:, 1], 0.02) < 0.15
+    bends = np.diff(np.eye(len(downs)), 2, axis=0)
+    stiffness, slopes, lefts = (
+        (_SUPPLE if reaches_shoulder else _STIFF) * bends.T @ bends,
+        np.zeros(len(downs)),
+        None,
+    )
     for _ in range(4):
-        weighted = powers.T * np.append(weights, _BUCKLE_WEIGHT)
-        polynomial = np.linalg.solve(weighted @ powers + np.diag([0, 0, _BEND_STIFFNESS]), weighted @ left)
-        weights = 1 / (1 + ((left - powers @ polynomial)[:-1] / 0.02) ** 2)
-    astray = np.abs(places[:, 0] - polyval(places[:, 1], polynomial))
-    half_span = 2 * float(np.median(astray[np.isin(rows, whole[weights >= np.median(weights)])]))
-    return Course(polynomial, half_span, float(np.quantile(places[:, 1], 0.01)), side)
+        rows = np.rint(band[:, 1] / _ROW).astype(int)
+        counts = np.bincount(rows, minlength=len(downs))
+        widths = counts / np.hypot(1, slopes)
+        middles = np.bincount(
+            rows, band[:, 0] - slopes[rows] * (band[:, 1] - downs[rows]), len(downs)
+        ) / counts.clip(1)
+        weights = (widths / np.quantile(widths[counts > 0], 0.8)).clip(max=1) ** _WHOLENESS_POWER
+        if lefts is not None:
+            weights /= 1 + ((middles - lefts) / _ASTRAY) ** 2
+        middles[-1], weights[-1] = buckle[0], _BUCKLE_WEIGHT
+        lefts = np.linalg.solve(np.diag(weights) + stiffness, weights * middles)
+        slopes = np.gradient(lefts, _ROW)
+        band = webbing[np.abs(webbing[:, 0] - np.interp(webbing[:, 1], downs, lefts)) < _BAND]
+        if not len(band):
+            return None
+    rows = np.rint(band[:, 1] / _ROW).astype(int)
+    across = np.abs(band[:, 0] - np.interp(band[:, 1], downs, lefts)) / np.hypot(1, slopes[rows])
+    half_width = 2 * np.median(across[weights[rows] >= np.median(weights[rows])])
+    return Course(
+        lefts, float(half_width * np.hypot(1, slopes[0])), float(np.quantile(band[:, 1], 0.01)), side
+    )

@@ -10,6 +10,7 @@ import yaml
 from incabin.io.documents import write_json
 from incabin.io.images import read_image
 from incabin.posture.annotations import read_annotations
+from incabin.posture.belt import judge, webbing_pixels
 from incabin.posture.camera import DepthImage, Lens
 from incabin.posture.columns import HEAD_COLUMNS, MEASUREMENTS, TORSO_COLUMNS
 from incabin.posture.measurements import chest_of, measure
@@ -17,7 +18,7 @@ from incabin.posture.overlay import without_faces
 from incabin.posture.rgbd_folder import depth_beside
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import INDEX, MIRRORED, SHOULDERS, STERNUM
-from incabin.posture.study import Setup, Study
+from incabin.posture.study import BeltRoutes, Setup, Study
 from incabin.posture.surface import keypoints_mm
 from incabin.posture.torso import Torso
 from incabin.synthetic.coco_labels import coco_document, label
@@ -294,3 +295,13 @@ def test_a_mistake_in_the_study_file_is_named(study, tmp_path, capsys, change, c
         == 1
     )
     assert cause in capsys.readouterr().err
+
+
+def test_a_real_belt_that_curves_is_followed_up_to_the_shoulder(real):
+    for labels in read_annotations(real / "cabin_video/train.json"):
+        seen = Sighting.of_labels(labels, labels.size)
+        if seen.belt.sum() > 1500:
+            chest = chest_of(seen.found_pixels)
+            places = chest.places(webbing_pixels(seen.belt, chest))
+            _, course = judge(places, np.nan, None, BeltRoutes())
+            assert course.left_at(0) == pytest.approx(places[np.abs(places[:, 1]) < 0.05, 0].mean(), abs=0.05)

@@ -7,7 +7,7 @@ model:
   input_pixels: 61440 # 320x192 for a RealSense's 848x480.
 data:
   batch_size: 6
-  least_epoch_images: 48
+  least_epoch_images: 36
   augmentation:
     flip: true
     rotation_deg: 6
