@@ -95,9 +95,8 @@ def judge(
     band, held = bands[side]
     if held < _OTHER_SIDE * bands[fullest][1]:
         return "worn", None
-    course = _course(
-        upper, band, side, np.array([BUCKLE[0] * (-1 if side == "left" else 1), hips + BUCKLE[1]])
-    )
+    buckle = np.array([BUCKLE[0] * (-1 if side == "left" else 1), hips + BUCKLE[1]])
+    course = _course(upper, band, side, buckle)
     return (course.route(limits), course) if course else ("worn", None)
 
 
@@ -125,18 +124,16 @@ def _course(webbing: np.ndarray, band: np.ndarray, side: Side, buckle: np.ndarra
     downs = _ROW * np.arange(round(buckle[1] / _ROW) + 1)
     reaches_shoulder = np.quantile(webbing[:, 1], 0.02) < 0.15
     bends = np.diff(np.eye(len(downs)), 2, axis=0)
-    stiffness, slopes, lefts = (
-        (_SUPPLE if reaches_shoulder else _STIFF) * bends.T @ bends,
-        np.zeros(len(downs)),
-        None,
-    )
+    stiffness = (_SUPPLE if reaches_shoulder else _STIFF) * bends.T @ bends
+    slopes, lefts = np.zeros(len(downs)), None
     for _ in range(4):
         rows = np.rint(band[:, 1] / _ROW).astype(int)
         counts = np.bincount(rows, minlength=len(downs))
-        widths = counts / np.hypot(1, slopes)
-        middles = np.bincount(
-            rows, band[:, 0] - slopes[rows] * (band[:, 1] - downs[rows]), len(downs)
-        ) / counts.clip(1)
+        levelled = band[:, 0] - slopes[rows] * (band[:, 1] - downs[rows])
+        middles, widths = (
+            np.bincount(rows, levelled, len(downs)) / counts.clip(1),
+            counts / np.hypot(1, slopes),
+        )
         weights = (widths / np.quantile(widths[counts > 0], 0.8)).clip(max=1) ** _WHOLENESS_POWER
         if lefts is not None:
             weights /= 1 + ((middles - lefts) / _ASTRAY) ** 2

@@ -18,8 +18,8 @@ BEHIND_SEAT_MM = 150
 SHOULDERS_MM = 120, 600
 """Shoulders that are nearer or further apart were not really found."""
 
-_SHARPEST = 0.75
-"""A keypoint's variance goes as 1 / score less this."""
+_LEAST_VARIANCE = 0.25
+"""Of a keypoint with the score 1, as a share of that of the heatmaps that training aims at."""
 _LEAST_BELT_SHARE = 0.002
 """Of the image, where there are no shoulders to judge the webbing's size by."""
 
@@ -36,23 +36,21 @@ def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
         points[STERNUM] = _steadied_sternum_mm(points, sighting.scores, torso)
         pixels[STERNUM] = torso.depth.lens.project(points[STERNUM])
         sighting = sighting._replace(pixels=pixels)
-    ahead = positions(points, setup)
-    if float(ahead.get("torso_forward_mm", 0)) < -BEHIND_SEAT_MM:
+    in_vehicle = positions(points, setup)
+    if float(in_vehicle.get("torso_forward_mm", 0)) < -BEHIND_SEAT_MM:
         return {"status": "no_occupant"}
     width_mm = np.linalg.norm(np.subtract(*points[SHOULDERS]))
-    if sighting.found[SHOULDERS].all() and (
-        chest is None or width_mm < SHOULDERS_MM[0] or width_mm > SHOULDERS_MM[1]
-    ):
-        return measure(
-            sighting._replace(found=sighting.found & ~np.isin(range(len(KEYPOINTS)), CHEST)), depth, setup
-        )
+    impossible = chest is None or width_mm < SHOULDERS_MM[0] or width_mm > SHOULDERS_MM[1]
+    if impossible and sighting.found[SHOULDERS].all():
+        elsewhere = ~np.isin(range(len(KEYPOINTS)), CHEST)
+        return measure(sighting._replace(found=sighting.found & elsewhere), depth, setup)
     belt = {} if sighting.belt is None else _belt(sighting.belt, pixels[HIPS], chest, torso, points, setup)
-    return completed(belt | ahead, sighting, points, setup)
+    return completed(belt | in_vehicle, sighting, points, setup)
 
 
 def _steadied_sternum_mm(points: np.ndarray, scores: np.ndarray, torso: Torso) -> np.ndarray:
     """By its definition it lies midway between the shoulders. Each estimate counts as the model is sure."""
-    left, right, own = 1 / scores[CHEST].clip(0.05, 1) - _SHARPEST
+    left, right, own = 1 / scores[CHEST].clip(0.05, 1) - 1 + _LEAST_VARIANCE
     body = BodyFrame.of(points, torso)
     midway = body.places(points[SHOULDERS]).mean(axis=0, keepdims=True)
     return body.on_surface_mm(midway * own / (own + (left + right) / 4), torso)[0]
@@ -127,10 +125,9 @@ def _belt(
     state, course = judge(places[2:], places[:2, 1].mean(), setup.seat_side, setup.belt_routes)
     if course is None or body is None or torso is None:
         return {"belt_state": state, "belt_side": course.side if course else ""}
-    shoulder, outboard = (
-        points[INDEX[f"{course.side}_shoulder"]],
-        body.axes[0] * (1 if course.side == "left" else -1),
-    )
+    shoulder = points[INDEX[f"{course.side}_shoulder"]]
+    outboard = body.axes[0] * (1 if course.side == "left" else -1)
+    guessed = np.isnan([shoulder, points[STERNUM]]).any()
     curve = curve_mm(course, body, torso, under_arm=state == "under_arm")
     to_line = Line.through(curve).nearest_mm(shoulder) - shoulder
     sign = np.sign(to_line @ outboard).item() or 1
@@ -139,8 +136,6 @@ def _belt(
         "belt_side": course.side,
         "belt_shoulder_distance_mm": sign * float(np.linalg.norm(to_line)),
         "belt_curve_distance_mm": sign * distance_to_curve_mm(shoulder, curve),
-        "shoulder_belt_score_mm": np.nan
-        if np.isnan([shoulder, points[STERNUM]]).any()
-        else course.inboard_edge * body.unit_mm,
+        "shoulder_belt_score_mm": np.nan if guessed else course.inboard_edge * body.unit_mm,
         "belt_angle_deg": course.angle_deg,
     }

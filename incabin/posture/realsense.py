@@ -5,6 +5,7 @@ either end and, where colour was dropped, hands over the previous image without 
 """
 
 import sqlite3
+from collections import deque
 from collections.abc import Container, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -34,6 +35,8 @@ _EARLIEST_COLOUR, _LATEST_COLOUR = -0.75, 0.5
 """A depth frame's colour image lies within these shares of the frame period, and serves only once."""
 _POLL_MS = 50
 _MOST_SILENT_POLLS = 1200
+_RETIRED: deque[object] = deque(maxlen=8)
+"""An SDK thread still calls a pipeline just after it has stopped, and crashes if it is gone by then."""
 
 
 class _Image(NamedTuple):
@@ -139,6 +142,7 @@ class RealSenseFile:
                         )
             finally:
                 pipeline.stop()
+                _RETIRED.append((pipeline, config, playback))
         except RuntimeError as error:
             raise self._damaged(str(error)) from error
 

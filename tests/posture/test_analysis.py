@@ -148,7 +148,9 @@ def test_a_mirrored_scene_has_the_same_measurements(study):
             replace(lens, centre_px=(last - lens.centre_px[0], lens.centre_px[1])),
         )
         pixels = (seen.pixels * [-1, 1] + [last, 0])[MIRRORED]
-        other = Sighting(seen.occupied, pixels, *(part[MIRRORED] for part in seen[2:5]), seen.belt[:, ::-1])
+        other = Sighting(
+            seen.occupied, pixels, *(part[MIRRORED] for part in seen[2:5]), seen.belt[:, ::-1], labelled=True
+        )
         side = "left" if setup.seat_side == "right" else "right"
         assert_alike(
             measure(other, mirrored, moved(setup, np.diag(flip), side)), measure(seen, depth, setup), 1
