@@ -125,8 +125,8 @@ def _course(webbing: np.ndarray, band: np.ndarray, side: Side, buckle: np.ndarra
     reaches_shoulder = np.quantile(webbing[:, 1], 0.02) < 0.15
     bends = np.diff(np.eye(len(downs)), 2, axis=0)
     stiffness = (_SUPPLE if reaches_shoulder else _STIFF) * bends.T @ bends
-    slopes, lefts = np.zeros(len(downs)), None
-    for _ in range(4):
+    slopes = lefts = np.zeros(len(downs))
+    for attempt in range(4):
         rows = np.rint(band[:, 1] / _ROW).astype(int)
         counts = np.bincount(rows, minlength=len(downs))
         levelled = band[:, 0] - slopes[rows] * (band[:, 1] - downs[rows])
@@ -135,7 +135,7 @@ def _course(webbing: np.ndarray, band: np.ndarray, side: Side, buckle: np.ndarra
             counts / np.hypot(1, slopes),
         )
         weights = (widths / np.quantile(widths[counts > 0], 0.8)).clip(max=1) ** _WHOLENESS_POWER
-        if lefts is not None:
+        if attempt:
             weights /= 1 + ((middles - lefts) / _ASTRAY) ** 2
         middles[-1], weights[-1] = buckle[0], _BUCKLE_WEIGHT
         lefts = np.linalg.solve(np.diag(weights) + stiffness, weights * middles)
