@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,9 @@ def test_an_exported_activity_model_answers_raw_frames_as_the_monitor_does_with_
     "build",
     [
         lambda: OccupantModel(OccupantSpec("test_resnet", 16, (96, 64), INPUTS)),
-        lambda: BeltModel(BeltSpec("test_resnet", 0, (64, 64), INPUTS)),
+        lambda: BeltModel(
+            BeltSpec("test_resnet", 0, (64, 64), replace(INPUTS, keypoints=(), empty_seats=False))
+        ),
     ],
 )
 def test_an_exported_posture_model_takes_whole_images(build):
