@@ -1,4 +1,4 @@
-# The fast model at half of its pixels, for about three minutes on two cores.
+# The fast model on a ResNet-18, at half of its pixels, for about three minutes on two cores.
 task: occupant
 model:
   encoder: resnet18

@@ -1,4 +1,4 @@
-# One ResNet-18 and a light decoder for the belt, the keypoints and occupancy. It trains on a CPU.
+# One MobileNetV3 and a light decoder for the belt, the keypoints and occupancy. It trains on a CPU.
 task: occupant
 model:
   encoder: mobilenetv3_large_100
@@ -7,7 +7,7 @@ model:
   input_pixels: 61440 # 320x192 for a RealSense's 848x480.
 data:
   batch_size: 6
-  least_epoch_images: 36
+  least_epoch_images: 48
   augmentation:
     flip: true
     rotation_deg: 6
