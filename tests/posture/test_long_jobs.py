@@ -95,6 +95,7 @@ def test_torchrun_shares_the_recordings_out_and_a_bad_one_stops_no_other(study):
         "torch.distributed.run",
         "--nproc_per_node=2",
         "--master_addr=127.0.0.1",
+        "--master_port=29517",
         "-m",
         "--",
         "experiments.posture",
