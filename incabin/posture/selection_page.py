@@ -28,6 +28,9 @@ def write_selection_page(out: Path, selection: Selection) -> None:
         axes["variance"].legend(ncols=3, fontsize=7, loc="lower right")
         axes["frames"].set(title="Frames of each person")
         axes["spectrum"].set(title="Variance of each component", xlabel="component", yscale="log")
+        # A log axis writes its numbers as maths, which the style leaves unparsed.
+        axes["spectrum"].yaxis.set_major_formatter("{x:g}")
+        axes["spectrum"].yaxis.set_minor_formatter("")
         axes["variance"].set(title="Variance explained", xlabel="components", ylim=(0, 1))
         axes["cost"].set(title="Cost of k-means", xlabel="clusters")
         axes["sizes"].set(title="Frames in each cluster", xlabel="cluster, by size", ylim=(0, None))
