@@ -1,68 +1,32 @@
-"""Training clips from the frame store, against decoding PNGs and torchvision's transforms for each one."""
+"""The CPU time of a training sample, from the frame store and the plain way: python -m … DATA"""
 
+import sys
 import time
-from collections.abc import Callable
+import timeit
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
-from torchvision.transforms import v2
 
+from benchmarks.baselines.loading import plain_batch
 from datamodules.activity import ActivityData
 from datamodules.clip_batches import TrainingClips
 from datamodules.samplers import Draw
-from incabin.synthetic.dad import SimulatedDad
+from incabin.runtime.machine import keep_freed_memory
 
-BATCH = 32
+BATCH, SEEDS = 32, range(3)
 
-
-def measure(folder: Path) -> str:
-    SimulatedDad(training_drivers=2, test_drivers=0, normal_recordings=1, seconds=1.5).write(folder / "data")
-    data = ActivityData(folder / "data", store=folder / "store")
-    data.read_training_data()
-    clips = TrainingClips.of(data.training, data.inputs, data.augmentation)
-    rng = np.random.default_rng(0)
-    items = rng.integers(len(clips.labels), size=BATCH)
-
-    def ours() -> None:
-        data.on_after_batch_transfer(clips[Draw(items, seed=0)], 0)
-
-    def plain() -> None:
-        for recording, rows in zip(*clips.sample(items.repeat(2), rng), strict=True):
-            entry = clips.reader.recordings[recording]
-            for source in entry.recording.sources.values():
-                frames = [
-                    v2.functional.pil_to_tensor(Image.open(source / f"img_{n}.png")) for n in entry.kept[rows]
-                ]
-                _PLAIN_AUGMENTATION(torch.stack(frames))
-
-    ours_ms, plain_ms = (1000 * _cpu_seconds(work) / (2 * BATCH) for work in (ours, plain))
-    return f"Loading a clip: {ours_ms:.1f} ms of CPU against {plain_ms:.1f} ms, {plain_ms / ours_ms:.1f}x"
-
-
-def _salt_and_pepper(clip: torch.Tensor) -> torch.Tensor:
-    chance = torch.rand_like(clip)
-    return clip.masked_fill(chance < 0.0025, 0).masked_fill(chance > 0.9975, 1)
-
-
-_PLAIN_AUGMENTATION = v2.Compose(
-    [
-        v2.RandomApply([v2.RandomRotation(10, v2.InterpolationMode.BILINEAR)]),
-        v2.RandomChoice([v2.RandomResizedCrop(112, (0.75, 1)), v2.Resize((112, 112))]),
-        v2.RandomApply([v2.ColorJitter(0.1, 0.1)]),
-        v2.RandomApply([v2.GaussianBlur(3, (0.1, 1))]),
-        v2.ToDtype(torch.float32, scale=True),
-        v2.RandomApply([_salt_and_pepper]),
-    ]
+torch.set_num_threads(1)
+keep_freed_memory()
+data = ActivityData(Path(sys.argv[1]))
+data.read_training_data()
+clips = TrainingClips.of(data.training, data.inputs, data.augmentation)
+items = np.random.default_rng(0).integers(len(clips.labels), size=BATCH)
+ours_ms, plain_ms = (
+    1000 * min(timeit.repeat(work, timer=time.process_time, number=1, repeat=2)) / (BATCH * len(SEEDS))
+    for work in (
+        lambda: [data.on_after_batch_transfer(clips[Draw(items, seed)], 0).seed for seed in SEEDS],
+        lambda: [plain_batch(clips, items).seed for _ in SEEDS],
+    )
 )
-
-
-def _cpu_seconds(work: Callable[[], None]) -> float:
-    torch.set_num_threads(1)
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+print(f"{plain_ms / ours_ms:.1f}x (target 10x): {ours_ms:.1f} ms of CPU, against {plain_ms:.1f} ms")

@@ -20,7 +20,8 @@ class BestModel(Callback):
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         score = float(trainer.callback_metrics.get(SCORE, math.nan))
-        if score >= self.score and not trainer.sanity_checking:  # In a tie, the longer-trained model wins.
+        fitting = trainer.state.fn == "fit" and not trainer.sanity_checking
+        if fitting and score >= self.score:  # In a tie, the longer-trained model wins.
             self.score = score
             self.scores = {
                 name: float(value)

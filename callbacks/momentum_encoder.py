@@ -18,8 +18,7 @@ class MomentumEncoder(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         assert isinstance(pl_module, SuMoCo)
-        assert pl_module.momentum is not None
-        if trainer.global_step > self._last_step:
+        if pl_module.key_encoder and pl_module.momentum and trainer.global_step > self._last_step:
             self._last_step = trainer.global_step
             follow(pl_module.key_encoder, pl_module.model.encoder, pl_module.momentum)
 

@@ -19,6 +19,8 @@ class Resumable(Checkpoint):
         self.checkpoint, self.seed = checkpoint, seed
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if stage != "fit":
+            return
         self.inputs = repr(trainer.datamodule.inputs)  # type: ignore[attr-defined]
         if (
             self.checkpoint.exists()

@@ -19,6 +19,8 @@ from incabin.activity.scoring import headline_scores, suffixed
 FAULTS = ("lost", "black", "frozen")
 MOST_SUBSETS = 20
 """For each number of failed sources. Up to six sources, that is every subset."""
+_LEAST_UNNOTICED_CLIPS = 500
+"""Neighbouring clips share most of their frames, so black and frozen sources are scored on a spread."""
 
 
 class SourceCollapse(Callback):
@@ -30,9 +32,10 @@ class SourceCollapse(Callback):
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.clips = data_of(trainer).evaluations["continuous"]
-        subsets = _failed_subsets(len(self.clips.reader.sources))
-        self.cases = [("lost", ()), *((fault, failed) for fault in FAULTS for failed in subsets)]
-        self.decisions = Rows(len(self.clips.table.rows))
+        self.subsets = _failed_subsets(len(self.clips.reader.sources))
+        count = len(self.clips.table.rows)
+        self.decisions = {fault: Rows(count) for fault in FAULTS}
+        self.unnoticed_every = int(np.clip(count // _LEAST_UNNOTICED_CLIPS, 1, self.clips.reader.clip.frames))
         self.stills: dict[int, Tensor] = {}
 
     def on_test_batch_end(
@@ -49,38 +52,48 @@ class SourceCollapse(Callback):
         model = pl_module.model
         assert isinstance(model, ActivityModel)
         tokens, present = outputs.features
+        downs = torch.tensor(
+            [[source in failed for source in range(present.shape[1])] for failed in self.subsets],
+            dtype=torch.bool,
+            device=tokens.device,
+        )
         with trainer.precision_plugin.test_step_context():
-            recordings = self.clips.table.recording[batch.ids.cpu().numpy()].tolist()
-            for recording in set(recordings) - self.stills.keys():
-                self.stills[recording] = _still_tokens(model, self.clips.reader, recording, tokens.device)
-            black, frozen = torch.stack([self.stills[recording] for recording in recordings], dim=1)
-            decisions = [outputs.probabilities]
-            for fault, failed in self.cases[1:]:
-                down = torch.tensor(
-                    [source in failed for source in range(present.shape[1])], device=tokens.device
+            lost = [model(Features(tokens, present & ~down)) for down in downs]
+            self.decisions["lost"].add(batch.ids, torch.stack([outputs.probabilities, *lost], dim=1))
+            if not lost or not (chosen := batch.ids % self.unnoticed_every == 0).any():
+                return
+            ids, tokens, present = batch.ids[chosen], tokens[chosen], present[chosen]
+            for fault, still in zip(FAULTS[1:], self._stills_of(ids, model, tokens.device), strict=True):
+                mixed = torch.where(downs[:, None, :, None, None], still, tokens).flatten(0, 1)
+                parts = zip(
+                    mixed.split(len(batch.ids)),
+                    present.repeat(len(downs), 1).split(len(batch.ids)),
+                    strict=True,
                 )
-                if fault == "lost":
-                    decisions.append(model(Features(tokens, present & ~down)))
-                else:
-                    still = black if fault == "black" else frozen
-                    decisions.append(
-                        model(Features(torch.where(down[:, None, None], still, tokens), present))
-                    )
-        self.decisions.add(batch.ids, torch.stack(decisions, dim=1))
+                answers = torch.cat([model(Features(*part)) for part in parts])
+                self.decisions[fault].add(ids, answers.unflatten(0, (len(downs), -1)).transpose(0, 1))
+
+    def _stills_of(self, ids: Tensor, model: ActivityModel, device: torch.device) -> Tensor:
+        recordings = self.clips.table.recording[ids.cpu().numpy()].tolist()
+        for recording in set(recordings) - self.stills.keys():
+            self.stills[recording] = _still_tokens(model, self.clips.reader, recording, device)
+        return torch.stack([self.stills[recording] for recording in recordings], dim=1)
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
         samples = defaultdict(list)
-        for (fault, failed), decisions in zip(
-            self.cases, self.decisions.gathered().swapaxes(0, 1), strict=True
-        ):
-            scores = headline_scores(answers_to(data, "continuous", decisions))
-            named = suffixed(scores, f"{fault}_{len(failed)}")
-            if fault == "lost" and failed:
-                remaining = [source.name for i, source in enumerate(data.inputs.sources) if i not in failed]
-                named |= suffixed(scores, f"with_{'+'.join(remaining)}")
-            for name, value in named.items():
-                samples[name].append(value)
+        for fault in FAULTS if self.subsets else FAULTS[:1]:
+            subsets = [(), *self.subsets] if fault == "lost" else self.subsets
+            for failed, decisions in zip(
+                subsets, self.decisions[fault].gathered().swapaxes(0, 1), strict=True
+            ):
+                scores = headline_scores(answers_to(data, "continuous", decisions))
+                named = suffixed(scores, f"{fault}_{len(failed)}")
+                if fault == "lost" and failed:
+                    remaining = [each.name for i, each in enumerate(data.inputs.sources) if i not in failed]
+                    named |= suffixed(scores, f"with_{'+'.join(remaining)}")
+                for name, value in named.items():
+                    samples[name].append(value)
         pl_module.log_dict({name: float(np.mean(values)) for name, values in samples.items()})
 
 

@@ -1,6 +1,7 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from datamodules.clip_batches import EvaluationClips, TrainingClips
 from datamodules.frozen_features import FeatureStore
 from datamodules.loading import BatchDataModule
 from incabin.activity import splits
+from incabin.activity.backbones import R3D_18
 from incabin.activity.batches import Clips, TrainingBatch
 from incabin.activity.clips import ClipReader
 from incabin.activity.corpus import Corpus
@@ -99,6 +101,9 @@ class ActivityData(BatchDataModule):
         self.decide_every, self.validate_every = decide_every, validate_every
         self.synthetic = self.corpus.synthetic
 
+    def stamp(self) -> str:
+        return self.corpus.stamp()
+
     def setup(self, stage: str) -> None:
         if stage == "fit":
             self.read_training_data()
@@ -171,7 +176,10 @@ class ActivityData(BatchDataModule):
         self.drives = LabelledDrives.of(self.continuous, split, self.inputs.classes[0], rate)
 
     def train_dataloader(self) -> DataLoader[Any]:
+        if self.trainer.lightning_module.architecture.backbone == R3D_18:
+            self.augmentation = replace(self.augmentation, frames=None)
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
+        clips = replace(clips, with_keys=self.trainer.lightning_module.momentum != 0)
         distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]
         others = (1 - self.normal_share) * (distractions > 0) / np.count_nonzero(distractions)
         epoch_clips = max(self.least_epoch_clips, distractions.sum() / (1 - self.normal_share))
@@ -191,17 +199,12 @@ class ActivityData(BatchDataModule):
     test_dataloader = predict_dataloader = val_dataloader
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
-        if not (
-            isinstance(batch, TrainingBatch)
-            and isinstance(batch.queries, Clips)
-            and isinstance(batch.keys, Clips)
-        ):
+        if not (isinstance(batch, TrainingBatch) and isinstance(batch.queries, Clips)):
             return batch
-        queries, keys = (
-            self.augmentation(clips, batch.mirrored, batch.seed + offset)
-            for offset, clips in enumerate((batch.queries, batch.keys))
-        )
-        return batch._replace(queries=queries, keys=keys)
+        _, keys, _, mirrored, seed = batch
+        if isinstance(keys, Clips):
+            keys = self.augmentation(keys, mirrored, seed + 1)
+        return batch._replace(queries=self.augmentation(batch.queries, mirrored, seed), keys=keys)
 
     def _feature_store(self) -> FeatureStore | None:
         backbones = self.model.encoder.backbones

@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from incabin.activity.backbones import thumbnails_of
 from incabin.activity.batches import Clips
 from incabin.activity.spec import view_of
 
@@ -23,11 +24,13 @@ class ClipAugmentation:
     Args:
         probability: The chance of each change, drawn apart.
         shortest_stride: A clip's frames are spaced by this many stored frames up to `stride`.
-        frames: Train on this many of each clip's frames. A 2D backbone is that much quicker.
+        frames: A 2D backbone embeds only this many of each clip's frames, and sees the rest as thumbnails.
         reverse: Play clips backwards.
         flip: Train on mirror images too, with the `_left` and `_right` classes swapped.
         rotation_deg: The largest rotation.
         smallest_crop: The least share of the frame's area that a crop keeps.
+        resolution: Training pictures have this share of the frame's side. Crops enlarge what they show, and
+            this brings it back to the size that it has in testing.
         shift: The largest shift, as a share of the frame's side.
         jitter: The largest relative change of brightness and of contrast.
         tint: The largest relative change of each colour channel.
@@ -43,6 +46,7 @@ class ClipAugmentation:
     flip: bool = False
     rotation_deg: float = 10
     smallest_crop: float = 0.75
+    resolution: float = 1
     shift: float = 0
     jitter: float = 0.1
     tint: float = 0
@@ -52,18 +56,33 @@ class ClipAugmentation:
 
     def __call__(self, clips: Clips, mirrored: Tensor, seed: int) -> Clips:
         """A source's result depends on the seed alone, not on which other sources there are."""
-        frames, grids = {}, {}
-        for source, pool in clips.frames.items():
-            videos = pool.float()[clips.positions]  # (clip, time, channel, height, width)
+        positions, thumbnails = clips.positions, None
+        if self.frames is not None:
+            small = {name: thumbnails_of(pool)[positions][:, :, None] for name, pool in clips.frames.items()}
+            thumbnails = {
+                name: videos[:, :, 0] for name, videos in self._varied(small, mirrored, seed).items()
+            }
+            chosen = _stream(seed, "frames", "").random(positions.shape).argsort(axis=1)[:, : self.frames]
+            positions = positions.gather(1, _like(positions, chosen))
+        varied = self._varied(
+            {name: _taken(pool, positions) for name, pool in clips.frames.items()}, mirrored, seed
+        )
+        index = torch.arange(positions.numel(), device=positions.device).view_as(positions)
+        return Clips(
+            {name: videos.flatten(0, 1) for name, videos in varied.items()}, index, clips.present, thumbnails
+        )
+
+    def _varied(self, sources: dict[str, Tensor], mirrored: Tensor, seed: int) -> dict[str, Tensor]:
+        """Each is (clip, time, channel, height, width)."""
+        varied, grids = {}, {}
+        for source, videos in sources.items():
             if (view := view_of(source)) not in grids:
                 grids[view] = self._grid(videos, mirrored, _stream(seed, "view", view))
             warped = F.grid_sample(
                 videos.flatten(1, 2), grids[view], padding_mode="border", align_corners=False
             )
-            videos = warped.view_as(videos)
-            frames[source] = self._degraded(videos, _stream(seed, "source", source)).flatten(0, 1)
-        index = torch.arange(clips.positions.numel(), device=clips.positions.device).view_as(clips.positions)
-        return Clips(frames, index, clips.present)
+            varied[source] = self._degraded(warped.unflatten(1, videos.shape[1:3]), _stream(seed, "source", source))
+        return varied
 
     def _amounts(self, rng: np.random.Generator, low: float, high: float, *shape: int) -> np.ndarray:
         """Uniform draws for the clips that get this change, and 0 for the others."""
@@ -82,7 +101,8 @@ class ClipAugmentation:
         matrices = np.array([[cos, -sin * height / width, x], [sin * width / height, cos, y]])
         affine = _like(videos, matrices.transpose(2, 0, 1))
         affine[:, :, 0] *= torch.where(mirrored, -1, 1)[:, None]
-        return F.affine_grid(affine, [count, 1, height, width], align_corners=False)
+        size = [round(self.resolution * side) for side in (height, width)]
+        return F.affine_grid(affine, [count, 1, *size], align_corners=False)
 
     def _degraded(self, videos: Tensor, rng: np.random.Generator) -> Tensor:
         count, _, channels = videos.shape[:3]
@@ -108,6 +128,11 @@ class ClipAugmentation:
         )
         pixels[rows, places] = pixels.amax(dim=1)[rows] * _like(pixels, rng.random(places.shape) < 0.5)
         return pixels.view(videos.shape)
+
+
+def _taken(pool: Tensor, positions: Tensor) -> Tensor:
+    # PyTorch cannot index 16-bit pictures, and would otherwise convert frames that are not wanted.
+    return (pool if pool.dtype == torch.uint8 else pool.float())[positions].float()
 
 
 def _blurred(videos: Tensor, sigma_px: np.ndarray) -> Tensor:

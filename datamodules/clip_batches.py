@@ -23,6 +23,7 @@ class TrainingClips(Dataset[TrainingBatch]):
     windows: Windows
     mirrored: np.ndarray  # (window,)
     labels: np.ndarray  # (window,)
+    with_keys: bool = True
 
     @classmethod
     def of(cls, split: Split, inputs: Inputs, augmentation: ClipAugmentation) -> "TrainingClips":
@@ -44,14 +45,12 @@ class TrainingClips(Dataset[TrainingBatch]):
         table = self.windows.take(items).random_clips(clip, min(varied.shortest_stride, clip.stride), rng)
         backwards = rng.random(len(items)) < varied.probability * varied.reverse
         table.rows[backwards] = table.rows[backwards, ::-1]
-        if varied.frames is None:
-            return table
-        chosen = np.sort(rng.random(table.rows.shape).argsort(axis=1)[:, : varied.frames], axis=1)
-        return table._replace(rows=np.take_along_axis(table.rows, chosen, axis=1))
+        return table
 
     def __getitem__(self, draw: Draw) -> TrainingBatch:
         rng = np.random.default_rng(draw.seed)
-        queries, keys = (self.reader.read(self.sample(draw.items, rng)) for _ in range(2))
+        queries = self.reader.read(self.sample(draw.items, rng))
+        keys = self.reader.read(self.sample(draw.items, rng)) if self.with_keys else None
         labels, mirrored = (torch.from_numpy(column[draw.items]) for column in (self.labels, self.mirrored))
         return TrainingBatch(queries, keys, labels, mirrored, draw.seed)
 

@@ -108,7 +108,7 @@ class FeatureStore:
         passes = ordered_batches(len(table.rows), _CLIPS_A_PASS, Shard())
         with array_file(file, shape, np.dtype(np.float16)) as stream:
             for part in tqdm(passes, f"Storing features of {reader.sources[0].name}", leave=False, delay=1):
-                frames, index, present = reader.read(table.take(part))
+                frames, index, present, _ = reader.read(table.take(part))
                 clips = Clips(
                     {name: pool.to(self.device) for name, pool in frames.items()},
                     index.to(self.device),

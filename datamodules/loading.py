@@ -27,6 +27,10 @@ class BatchDataModule(LightningDataModule):
         """A trained model decides what it is fed, whatever the settings say."""
         return self.trainer.lightning_module.model
 
+    def stamp(self) -> str:
+        """Changes with the data, so that a sweep does not take a run on older data for finished."""
+        raise NotImplementedError
+
     def training_loader(
         self, batches: Dataset[Any], labels: np.ndarray, shares: np.ndarray, epoch_size: float
     ) -> DataLoader[Any]:

@@ -13,10 +13,10 @@ from datamodules.image_augmentation import ImageAugmentation
 from datamodules.labelled_batches import EvaluationImages, TrainingImages
 from datamodules.loading import BatchDataModule
 from incabin.io.errors import UserError, some
-from incabin.io.files import checksum
+from incabin.io.files import checksum, fingerprint
 from incabin.io.parallel import parallel_map
 from incabin.io.provenance import is_synthetic
-from incabin.posture.annotations import read_annotations
+from incabin.posture.annotations import checksum_of_labels, read_annotations
 from incabin.posture.base_model import Inputs
 from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.labels import LabelledImage
@@ -60,6 +60,11 @@ class PostureData(BatchDataModule):
         self.least_epoch_images = least_epoch_images
         self.synthetic = annotations is not None and is_synthetic(annotations)
 
+    def stamp(self) -> str:
+        return fingerprint(
+            [checksum_of_labels(path) for path in (self.annotations, self.test_annotations) if path]
+        )
+
     def setup(self, stage: str) -> None:
         if stage in ("fit", "validate"):
             self.training, self.evaluated = self._training_and_validation()
@@ -68,11 +73,22 @@ class PostureData(BatchDataModule):
         self.inputs = self._describe(self.training) if stage == "fit" else self.model.spec.inputs
         self.synthetic = self.inputs.synthetic or is_synthetic(self.evaluated[0].path)
         if stage == "test":
+            self._require_common_labels()
             trained = set(self.inputs.training_images)
             if known := [image.path.name for image in self.evaluated if checksum(image.path) in trained]:
                 log.warning(
                     "The model was trained on the test images %s. The scores will flatter it.", some(known)
                 )
+
+    def _require_common_labels(self) -> None:
+        labelled = np.array(KEYPOINTS)[_labelled_keypoints(self.evaluated)].tolist()
+        labelled += ["the belt"] * any(image.belts is not None for image in self.evaluated)
+        known = [*self.inputs.keypoints, *["the belt"] * self.inputs.belt]
+        if not set(labelled) & set(known):
+            raise UserError(
+                f"{self.test_annotations or self.annotations} labels {some(labelled)}, and the model finds "
+                f"{some(known)}. Name labels of those."
+            )
 
     def _test_images(self, stage: str) -> list[LabelledImage]:
         if self.test_annotations is not None:
@@ -104,9 +120,7 @@ class PostureData(BatchDataModule):
         return hold_out(images, self.validation_share, self.study)
 
     def _describe(self, training: list[LabelledImage]) -> Inputs:
-        labelled = np.zeros(len(KEYPOINTS), bool)
-        for person in (person for image in training for person in image.people):
-            labelled |= person.keypoints[:, 2] > 0
+        labelled = _labelled_keypoints(training)
         if self.augmentation.flip:
             labelled |= labelled[MIRRORED]
         # Reading each image now names a damaged one before any training is spent.
@@ -141,3 +155,8 @@ class PostureData(BatchDataModule):
         return self.evaluation_loader(EvaluationImages(self.evaluated), len(self.evaluated))
 
     test_dataloader = predict_dataloader = val_dataloader
+
+
+def _labelled_keypoints(images: list[LabelledImage]) -> np.ndarray:
+    flags = [person.keypoints[:, 2] for image in images for person in image.people]
+    return np.reshape(flags, (-1, len(KEYPOINTS))).any(axis=0)

@@ -86,7 +86,10 @@ class RunCLI(LightningCLI):
             raise UserError(f"{error}\n`{self.program} --help` lists the settings.") from error
 
     def _task_of(self, arguments: Sequence[str]) -> str:
-        """The task decides which `--model.*` settings exist, so it is read before the parser is built."""
+        """The task decides which `--model.*` settings exist, so it is read before the parser is built.
+
+        That also holds each config file to the limits of size and nesting, which the parser does not know.
+        """
         early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
         early.add_argument("--run", nargs="?", type=Path, default=os.environ.get(RUN_VARIABLE))
         early.add_argument("--config", "-c", nargs="?", type=Path, action="append", default=[])
@@ -98,7 +101,7 @@ class RunCLI(LightningCLI):
         documents = [
             read_json(file) if file.name == SPEC_FILE else read_yaml(file)
             for file in files
-            if len(self.tasks) > 1 and os.path.isfile(file)  # noqa: PTH113 - a long inline config is no error.
+            if os.path.isfile(file)  # noqa: PTH113 - a long inline config is no error.
         ]
         named = [document.get("task") for document in documents if isinstance(document, dict)]
         return next((task for task in reversed(named) if str(task) in self.tasks), next(iter(self.tasks)))  # type: ignore[return-value]

@@ -1,13 +1,18 @@
 """The folder that holds all of one training run."""
 
+import filecmp
 import itertools
+import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from incabin.io.documents import read_versioned, write_json
 from incabin.io.errors import UserError
-from incabin.io.files import visible_names
+from incabin.io.files import atomic, visible_names
 
 FORMAT_VERSION = 1
 RUNS = Path("runs")
@@ -70,3 +75,22 @@ class RunFolder:
             self._record,
             {"format_version": FORMAT_VERSION, "finished": finished, "validation": validation or {}},
         )
+
+
+@contextmanager
+def keeping_earlier_results(folder: Path) -> Iterator[None]:
+    """Results that the block replaces with different ones stay in `earlier/`, named after their time."""
+    copies = {}
+    for file in filter(Path.is_file, (folder / "metrics.json", folder / "predictions.csv")):
+        written = datetime.fromtimestamp(file.stat().st_mtime)
+        copies[file] = folder / "earlier" / f"{written:%Y%m%d-%H%M%S-%f}-{file.name}"
+        with atomic(copies[file]) as draft:
+            shutil.copy2(file, draft)
+    try:
+        yield
+    finally:
+        for file, copy in copies.items():
+            if filecmp.cmp(file, copy, shallow=False):
+                copy.unlink()
+        with suppress(OSError):
+            (folder / "earlier").rmdir()

@@ -17,15 +17,18 @@ from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from callbacks.best_model import BestModel
+from callbacks.compiling import Compiling
 from callbacks.resumable import Resumable
 from experiments import tracking
 from experiments.lightning_cli import Pipeline, RunCLI
-from experiments.run_folder import RUN_VARIABLE, RunFolder
+from experiments.quantising import allow_int8_if_safe
+from experiments.run_folder import RUN_VARIABLE, RunFolder, keeping_earlier_results
 from experiments.verbs import print_scores
 from incabin.io.documents import write_metrics
 from incabin.io.errors import UserError, some
 from incabin.io.files import exclusive, write_text
-from incabin.runtime.machine import best_device, training_precision
+from incabin.runtime.acceleration import accelerated
+from incabin.runtime.machine import best_device, keep_freed_memory, training_precision
 from incabin.runtime.saved_model import load_model
 
 log = logging.getLogger(__name__)
@@ -77,13 +80,19 @@ def _begin(cli: RunCLI, run: RunFolder) -> None:
 
 def _train(cli: RunCLI, run: RunFolder) -> None:
     best = BestModel(run.path)
-    trainer = _trainer(cli, run, run.path, [best, Resumable(run.checkpoint, torch.initial_seed())])
+    trainer = _trainer(
+        cli, run, run.path, [best, Resumable(run.checkpoint, torch.initial_seed()), Compiling()]
+    )
     if trainer.max_steps == -1 and trainer.max_epochs in (None, -1):
         raise UserError("The learning rate is planned over the run's length. Set --trainer.max_epochs.")
     if trainer.num_devices > 1:
         os.environ[RUN_VARIABLE] = str(run.path)
+    if trainer.strategy.root_device.type == "cpu":
+        keep_freed_memory()
     checkpoint = run.checkpoint if run.checkpoint.exists() else None
     trainer.fit(cli.model, cli.datamodule, ckpt_path=checkpoint, weights_only=True)
+    if cli.model.model.suits_int8:
+        allow_int8_if_safe(trainer, cli.model, cli.datamodule, run.path)
     if trainer.is_global_zero:
         run.record(finished=True, validation=best.scores)
         _show(cli, best.scores, "Validation")
@@ -111,9 +120,10 @@ def _require_same_settings(cli: RunCLI, run: RunFolder) -> None:
 def _evaluate(cli: RunCLI) -> None:
     assert cli.run is not None
     out = cli.config.out or cli.run.path
-    cli.model.model = load_model(cli.run.path, list(cli.pipeline.modules))
-    with _writing_to(out):
+    model = load_model(cli.run.path, list(cli.pipeline.modules))
+    with _writing_to(out), keeping_earlier_results(out) if _is_first_process() else nullcontext():
         trainer = _trainer(cli, cli.run, out, [])
+        cli.model.model = accelerated(model, trainer.strategy.root_device, cli.run.path)
         if cli.verb == "predict":
             trainer.predict(cli.model, cli.datamodule, return_predictions=False)
         else:

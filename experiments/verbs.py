@@ -1,6 +1,7 @@
 """The front door of each command: it lists the verbs at once, and turns mistakes into one message."""
 
 import argparse
+import errno
 import importlib
 import logging
 import os
@@ -47,7 +48,8 @@ def guarded(command: Callable[[], int | None]) -> int:
     try:
         return command() or 0
     except (UserError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        print(f"Error: {error}{'. Make room, and run the command again.' * full}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -7,10 +7,10 @@ import torch
 from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
-from torch import Tensor
+from torch import Tensor, nn
 
-from incabin.activity.batches import Decisions, EvaluationBatch, TrainingBatch
-from incabin.activity.fusion import ATTENTION_HEADS
+from incabin.activity.batches import Decisions, EvaluationBatch, Features, TrainingBatch
+from incabin.activity.fusion import ATTENTION_HEADS, masked_sources
 from incabin.activity.losses import CONTRASTIVE_LOSSES, UNLABELLED, focal_loss
 from incabin.activity.network import EMBEDDING_WIDTH, ActivityModel
 from incabin.activity.queue import LabelledQueue
@@ -34,18 +34,24 @@ class SuMoCo(LightningModule):
         shared_backbone: Use one backbone for all sources.
         backbone_stride: A timm network is cut after its features at this stride.
         grid: A timm network's features are pooled into this many cells a side, a token each.
-        width: The channels of a timm network's tokens.
+        width: The channels of a token. R3D-18's pretrained weights need all 512.
         backbone_runs: Runs trained on one source each, whose backbones this model starts from.
         freeze_backbones: Keep those backbones as they are.
         fusion: How the sources are combined.
         fusion_steps: 1 fuses all sources at once; 2 fuses each view and then the views.
         mask_ratio: The share of patches that MHSA drops in training.
+        source_mask_ratio: The share of training clips that lose a whole view, or some of their sources.
         dropout: In MHSA's blocks.
         contrastive_loss: SupCon, as in the authors' code, or the paper's Eq. 10.
         temperature: Of the contrastive loss.
         queue_size: With null, it is scaled to the run's length.
-        momentum: Of the key encoder. With null, it is scaled to the run's length.
+        momentum: Of the key encoder. With null, it is scaled to the run's length. With 0 there is none,
+            and the queries serve as the keys.
+        classifier_weight: How far the classifier's loss trains the encoder too.
+        source_weight: Of a loss by which each source also learns to tell the classes on its own. Without it,
+            the fusion leans on the easiest source and is slow to learn what only another shows.
         focal_gamma: Of the classifier's loss. A binary model uses plain cross-entropy.
+        label_smoothing: Of the classifiers' targets.
         learning_rate: Of the encoder.
         classifier_rate_factor: The classifier learns this many times faster.
         weight_decay: Of all parameters.
@@ -64,18 +70,22 @@ class SuMoCo(LightningModule):
         shared_backbone: bool = False,
         backbone_stride: PositiveInt = 16,
         grid: PositiveInt = 2,
-        width: PositiveInt = 128,
+        width: PositiveInt = 512,
         backbone_runs: list[Path] | None = None,
         freeze_backbones: bool = False,
         fusion: FusionName = "mhsa",
         fusion_steps: Literal[1, 2] = 1,
         mask_ratio: ClosedUnitInterval = 0,
+        source_mask_ratio: ClosedUnitInterval = 0,
         dropout: ClosedUnitInterval = 0.5,
         contrastive_loss: Literal["supcon", "eq10"] = "supcon",
         temperature: PositiveFloat = 0.07,
         queue_size: PositiveInt | None = PAPER_QUEUE_SIZE,
         momentum: ClosedUnitInterval | None = PAPER_MOMENTUM,
+        classifier_weight: NonNegativeFloat = 0,
+        source_weight: NonNegativeFloat = 0,
         focal_gamma: NonNegativeFloat = 2,
+        label_smoothing: ClosedUnitInterval = 0,
         learning_rate: PositiveFloat = 1e-3,
         classifier_rate_factor: PositiveFloat = 10,
         weight_decay: NonNegativeFloat = 1e-3,
@@ -100,7 +110,9 @@ class SuMoCo(LightningModule):
         self.learning_rate, self.classifier_rate_factor = learning_rate, classifier_rate_factor
         self.weight_decay, self.decoupled_weight_decay = weight_decay, decoupled_weight_decay
         self.restart_epochs, self.warmup_share = restart_epochs, warmup_share
-        self.false_alarms_per_hour = false_alarms_per_hour
+        self.source_mask_ratio, self.classifier_weight = source_mask_ratio, classifier_weight
+        self.label_smoothing = label_smoothing
+        self.source_weight, self.false_alarms_per_hour = source_weight, false_alarms_per_hour
 
     def setup(self, stage: str) -> None:
         """The data decides the sources and the classes, so the networks are built here."""
@@ -116,20 +128,24 @@ class SuMoCo(LightningModule):
             if self.momentum is None:
                 self.momentum = min(PAPER_MOMENTUM, 1 - 1 / memory_steps)
             size = self.queue_size or min(PAPER_QUEUE_SIZE, round(memory_steps * data.batch_size))
-            self.key_encoder = self.model.encoder.copy_for_keys()
+            self.key_encoder = self.model.encoder.copy_for_keys() if self.momentum else None
             self.queue = LabelledQueue(size, self.model.encoder.fusion.branches, EMBEDDING_WIDTH)
+            backbones, classes = self.model.encoder.backbones, len(data.inputs.classes)
+            taught_alone = backbones.sources if self.source_weight and not backbones.frozen else ()
+            self.source_classifiers = nn.ModuleList(
+                nn.Linear(backbones.width, classes) for _ in taught_alone
+            )
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
-        fused, queries = self.model.encoder(batch.queries)
+        features = self.model.encoder.backbones(batch.queries)
+        present = masked_sources(features.present, self.model.spec.inputs.sources, self.source_mask_ratio)
+        fused, queries = self.model.encoder(features._replace(present=present))
         labels = torch.where(fused.valid, batch.labels[:, None], UNLABELLED)
-
-        with torch.no_grad():
-            # On running statistics, BatchNorm cannot leak a batch's make-up from the keys to the queries.
-            key_fused, keys = self.key_encoder.eval()(batch.keys)
-            key_labels = torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED)
-            keys, key_labels = self._from_all_processes(keys), self._from_all_processes(key_labels)
-            self.queue.push(keys, key_labels)
-            self.model.remember(keys, key_labels, share=min(1, len(keys) / len(self.queue.keys)))
+        if self.key_encoder is not None:
+            with torch.no_grad():
+                # On running statistics, BatchNorm cannot leak a batch's make-up from the keys to the queries.
+                key_fused, keys = self.key_encoder.eval()(batch.keys)
+            self._enqueue(keys, torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED))
 
         contrastive = torch.stack(
             [
@@ -144,12 +160,29 @@ class SuMoCo(LightningModule):
             ]
         ).mean()
 
-        logits = self.model.classifier(fused.vectors.detach())
+        if self.key_encoder is None:
+            self._enqueue(queries.detach(), labels)
+
+        logits = self.model.classifier(fused.vectors.detach().lerp(fused.vectors, self.classifier_weight))
         gamma = 0 if self.model.spec.inputs.classes[1:] == (DISTRACTED,) else self.focal_gamma
-        classification = focal_loss(logits.flatten(0, 1), labels.flatten(), gamma)
+        classification = focal_loss(logits.flatten(0, 1), labels.flatten(), gamma, self.label_smoothing)
 
         self.log_dict({"train/contrastive": contrastive, "train/focal": classification}, prog_bar=True)
-        return contrastive + classification
+        return contrastive + classification + self._loss_of_each_source(features, batch.labels)
+
+    def _loss_of_each_source(self, features: Features, labels: Tensor) -> Tensor | float:
+        return sum(
+            self.source_weight
+            * focal_loss(classify(tokens.mean(dim=1)).float(), labels.where(present, UNLABELLED), 0, self.label_smoothing)
+            for classify, tokens, present in zip(
+                self.source_classifiers, features.tokens.unbind(1), features.present.T, strict=False
+            )
+        )
+
+    def _enqueue(self, keys: Tensor, labels: Tensor) -> None:
+        keys, labels = self._from_all_processes(keys), self._from_all_processes(labels)
+        self.queue.push(keys, labels)
+        self.model.remember(keys, labels, share=min(1, len(keys) / len(self.queue.keys)))
 
     def _from_all_processes(self, tensor: Tensor) -> Tensor:
         return self.trainer.strategy.all_gather(tensor).reshape(-1, *tensor.shape[1:])
@@ -163,6 +196,7 @@ class SuMoCo(LightningModule):
         optimizer = torch.optim.Adam(
             [
                 {"params": [p for p in self.model.encoder.parameters() if p.requires_grad]},
+                {"params": self.source_classifiers.parameters()},
                 {
                     "params": self.model.classifier.parameters(),
                     "lr": self.learning_rate * self.classifier_rate_factor,

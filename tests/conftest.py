@@ -3,8 +3,35 @@ from pathlib import Path
 
 import pytest
 
+import tests.offline.sitecustomize  # noqa: F401 - it guards this process as it is imported.
 from incabin.synthetic.dad import SimulatedDad
 from incabin.synthetic.study import SimulatedStudy
+
+TESTS = Path(__file__).parent
+_NO_PROXY = os.environ.get("no_proxy", "")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def connections(tmp_path_factory):
+    """The file in which `tests/offline` notes each attempt to reach another machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INCABIN_TEST_CONNECTIONS", str(log := tmp_path_factory.mktemp("offline") / "log"))
+        patch.setenv("PYTHONPATH", os.pathsep.join(map(str, (TESTS / "offline", TESTS.parent))))
+        # Through a proxy on this machine, a download would pass for a local connection.
+        patch.setenv("no_proxy", "*")
+        yield log
+
+
+@pytest.fixture(autouse=True)
+def offline(request, connections, monkeypatch):
+    """Every verb runs in some test, so this shows that none connects. `make verify` may fetch weights."""
+    if request.node.get_closest_marker("verify"):
+        monkeypatch.delenv("INCABIN_TEST_CONNECTIONS")
+        monkeypatch.setenv("no_proxy", _NO_PROXY)
+    yield
+    attempts = connections.read_text() if connections.exists() else ""
+    connections.unlink(missing_ok=True)
+    assert not attempts
 
 
 @pytest.fixture(autouse=True)

@@ -7,11 +7,16 @@ from pathlib import Path
 import av
 import numpy as np
 import pandas as pd
+import torch
 
 from experiments.activity.__main__ import main as activity_main
 from experiments.posture.__main__ import main as posture_main
+from incabin.activity.network import ActivityModel
 from incabin.activity.spec import ActivitySpec, Architecture, ClipShape, Inputs, Source
 from incabin.io.images import write_image
+from incabin.posture.base_model import Inputs as PostureInputs
+from incabin.posture.occupant_model import OccupantModel, OccupantSpec
+from incabin.posture.skeleton import KEYPOINTS
 
 QUIET = ["--trainer.enable_progress_bar=false", "--trainer.accelerator=cpu"]
 TINY = [
@@ -69,6 +74,24 @@ def activity_spec(sources=("front_IR", "front_depth", "top_IR"), frames=4, size=
     cameras = tuple(Source(name, 1, 8, 100.0, 50.0) for name in sources)
     inputs = Inputs(cameras, ClipShape(size, size, frames, 2, 1), classes, classes, 45.0, ("a",), False)
     return ActivitySpec(Architecture(**design | changes), inputs)
+
+
+def untrained_activity_run(folder, spec):
+    """With random weights, whose answers depend strongly on the frames."""
+    torch.manual_seed(0)
+    model = ActivityModel(spec)
+    for name, parameter in model.named_parameters():
+        if "motion" in name or "classifier" in name:
+            torch.nn.init.normal_(parameter, std=0.1 if parameter.ndim > 1 else 1)
+    model.save(Path(folder))
+    return folder
+
+
+def untrained_posture_run(folder):
+    torch.manual_seed(0)
+    inputs = PostureInputs((424, 240), KEYPOINTS, True, False, True, ())
+    OccupantModel(OccupantSpec("test_resnet", 16, (96, 64), inputs, keypoint_threshold=0)).save(Path(folder))
+    return folder
 
 
 def write_video(path, greys, *, rate=30, options=None, dropped=()):

@@ -52,7 +52,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.activity.events import AlertTimings
     from incabin.activity.feeds import LiveFeed
     from incabin.activity.monitor import Monitor
-    from incabin.activity.monitor_log import REPEATABLE, write_log
+    from incabin.activity.monitor_log import discard_log, write_log
     from incabin.activity.monitor_page import write_monitor_page
     from incabin.activity.network import ActivityModel
     from incabin.io.files import exclusive, visible_names
@@ -60,9 +60,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.runtime.saved_model import read_spec
 
     inputs = read_spec(options.model, [ActivityModel])[1].inputs
-    feed, place = _feed(
-        options.inputs, [source.name for source in inputs.sources], options.seconds, options.frame_rate
-    )
+    feed, place = _feed(options, [source.name for source in inputs.sources])
     if feed.frame_rate and abs(feed.frame_rate / inputs.frame_rate - 1) > 0.1:
         log.warning(
             "%s has %g frames a second, and the model learned motion at %g.",
@@ -76,8 +74,14 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
         options.model, frame_rate=feed.frame_rate, decide_every=options.decide_every, timings=timings
     )
     with exclusive(options.out):
-        if not all(name.endswith(REPEATABLE) for name in visible_names(options.out)):
+        # Only a recording can be watched again, so only its unfinished results may be replaced.
+        repeatable = options.out / ".unfinished"
+        if visible_names(options.out) and not repeatable.exists():
             raise UserError(f"{options.out} is not empty. Name another --out.")
+        discard_log(options.out)
+        repeatable.unlink(missing_ok=True)
+        if not live:
+            repeatable.touch()
         with closing(feed.readings(monitor)) as readings:
             shown = (
                 _announced(readings)
@@ -93,16 +97,16 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
         page = write_monitor_page(
             options.out, monitor, place.name, feed.problems, synthetic=is_synthetic(place)
         )
+        repeatable.unlink(missing_ok=True)
     print(f"The page is {page}")
 
 
-def _feed(
-    given: list[str], sources: list[str], seconds: float | None, folder_rate: float | None
-) -> "tuple[RecordedFeed | LiveFeed, Path]":
+def _feed(options: argparse.Namespace, sources: list[str]) -> "tuple[RecordedFeed | LiveFeed, Path]":
     """What to watch, and a path whose last two parts name its subject and its recording."""
     from incabin.activity.feeds import LiveFeed, RecordedFeed, is_live
     from incabin.activity.layout import Recording, sources_in
 
+    given = options.inputs
     if len(given) == 1 and Path(given[0]).is_dir() and (found := sources_in(Path(given[0]))):
         addresses, place = (
             {name: str(path) for name, path in found.items() if name in sources},
@@ -113,7 +117,7 @@ def _feed(
     else:
         addresses = dict(_named(text, sources) for text in given)
         if all(map(is_live, addresses.values())):
-            return LiveFeed(addresses, seconds), Path("live/live")
+            return LiveFeed(addresses, options.seconds), Path("live/live")
         if lacking := [name for name, address in addresses.items() if not Path(address).exists()]:
             raise UserError(
                 f"The recording for {lacking[0]} does not exist. Sources must be all recorded, or all live."
@@ -121,7 +125,7 @@ def _feed(
         first = Path(next(iter(addresses.values()))).resolve()
         place = first.with_suffix("") if len(addresses) == 1 and first.is_file() else first.parent
     recording = Recording(place, {name: Path(address) for name, address in addresses.items()})
-    return RecordedFeed(recording, sources, folder_rate), place
+    return RecordedFeed(recording, sources, options.frame_rate, whole=options.video), place
 
 
 def _named(text: str, sources: list[str]) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """`trial`: one run of a sweep, in the paper's two stages. It takes `fit`'s options.
 
 Each source is trained alone, and then the fusion on those frozen backbones. A run's folder is named after its
-settings, so whichever trial needs it first trains it and all others, in any sweep, find it finished.
+settings and data, so whichever trial needs it first trains it and all others, in any sweep, find it finished.
 """
 
 import argparse
@@ -48,6 +48,7 @@ def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     # The paper pools a lone R3D-18's features. A 2D backbone needs attention to relate its cells.
     pooling = "sum" if cli.config.model.backbone == R3D_18 else "mhsa"
     alone = [f"--model.fusion={pooling}", "--model.fusion_steps=1", "--model.mask_ratio=0"]
+    stamp = cli.datamodule.stamp()
     if len(sources) == 1:
         last_stage = [*alone, *arguments, *_UNFROZEN]
     else:
@@ -55,19 +56,19 @@ def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
             [*arguments, *alone, *_UNFROZEN, f"--data.sources={[name]}", "--wandb=null"] for name in sources
         ]
         with tracking.suspended():
-            backbones = [str(_completed(stage, test=False).path) for stage in stages]
+            backbones = [str(_completed(stage, stamp, test=False).path) for stage in stages]
         frozen = ["--model.freeze_backbones=true", f"--data.feature_draws={FEATURE_DRAWS}"]
         last_stage = [*frozen, *arguments, f"--model.backbone_runs={backbones}"]
-    run = _completed([*last_stage, f"--data.sources={sources}"], test=True)
+    run = _completed([*last_stage, f"--data.sources={sources}"], stamp, test=True)
     if link:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(run.path.resolve(), link.parent.resolve()), target_is_directory=True)
 
 
-def _completed(arguments: list[str], *, test: bool) -> RunFolder:
+def _completed(arguments: list[str], data_stamp: str, *, test: bool) -> RunFolder:
     cli = RunCLI(PIPELINE, "trial", arguments)
-    run = RunFolder(RUNS / "trials" / fingerprint(cli.identity()))
+    run = RunFolder(RUNS / "trials" / fingerprint(cli.identity(), data_stamp))
     with exclusive(run.path, wait=True, lock=run.path / ".trial.lock"):
         training.complete(PIPELINE, run, arguments, test=test)
     return run

@@ -30,10 +30,13 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     if out.exists():
         raise UserError(f"{out} exists, and may hold corrections. Name another file with --out.")
 
+    from incabin.io.files import sole_writer_of
     from incabin.posture.annotations import read_annotations
     from incabin.posture.keypoint_model import KeypointModel
     from incabin.posture.observers import ModelObserver
     from incabin.posture.prelabels import images_in, write_prelabels
+    from incabin.runtime.acceleration import accelerated
+    from incabin.runtime.machine import best_device
 
     done = (
         {image.path.resolve() for image in read_annotations(options.labelled)} if options.labelled else set()
@@ -45,8 +48,8 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
         observer = ModelObserver.of_runs(options.model, shared.detector(options))
     else:
         stock = KeypointModel.started(options.stock, None if options.weights == "null" else options.weights)
-        observer = ModelObserver(
-            [stock], shared.detector(options), f"the stock model {options.stock}", options.stock
-        )
-    write_prelabels(images, observer, out, bare_names=options.tool == "coco-annotator")
+        models, description = [accelerated(stock, best_device())], f"the stock model {options.stock}"
+        observer = ModelObserver(models, shared.detector(options), description, options.stock)
+    with sole_writer_of(out):
+        write_prelabels(images, observer, out, bare_names=options.tool == "coco-annotator")
     print(f"Labels of {len(images)} images, for --tool {options.tool}, are in {out}")

@@ -47,13 +47,16 @@ def planned(sweep: SweepFile, seeds: list[int] | None, extra: list[str], out: Pa
         raise UserError(
             f"{sweep.name} sets {some(repeated)} itself. Edit the file, or for seeds use --seeds."
         )
-    runs = []
+    runs, stamps = [], {}
     for settings in sweep.runs(seeds):
         command = [*sweep.command_for(settings), *extra]
         cli = _parsed(command, sweep.name)
         short = _short_names(settings)
         title = re.sub(r"[^\w.,=+-]", "_", ",".join(f"{name}={value}" for name, value in short.items()))[:120]
-        folder = RunFolder(out / f"{title}-{fingerprint(cli.verb, cli.identity(), settings, extra)[:6]}")
+        if (data := tuple(cli.config[key] for key in cli.pipeline.data_keys)) not in stamps:
+            stamps[data] = cli.datamodule.stamp()
+        name = fingerprint(cli.verb, cli.identity(), settings, extra, stamps[data])[:6]
+        folder = RunFolder(out / f"{title}-{name}")
         on_dad = isinstance(cli.datamodule, ActivityData) and cli.datamodule.corpus.is_dad
         runs.append(SweepRun(short, command, folder, cli.datamodule.synthetic, on_dad))
     return runs

@@ -11,6 +11,8 @@ class Clips(NamedTuple):
     frames: dict[str, Tensor]  # source → (frame, channel, height, width), in raw pixel values
     positions: Tensor  # (clip, time)
     present: Tensor  # (clip, source)
+    thumbnails: dict[str, Tensor] | None = None
+    """In training, where `frames` has only a few of each clip's: source → (clip, time, height, width)."""
 
 
 class Features(NamedTuple):
@@ -19,10 +21,10 @@ class Features(NamedTuple):
 
 
 class TrainingBatch(NamedTuple):
-    """Two samplings of each window, one for each of SuMoCo's encoders."""
+    """Two samplings of each window, one for each of SuMoCo's encoders. With no key encoder there is one."""
 
     queries: Clips | Features
-    keys: Clips | Features
+    keys: Clips | Features | None
     labels: Tensor  # (clip,)
     mirrored: Tensor  # (clip,)
     seed: int  # of the augmentation that is still to come

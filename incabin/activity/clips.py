@@ -40,7 +40,8 @@ class Windows(NamedTuple):
 
     def random_clips(self, clip: ClipShape, shortest_stride: int, rng: np.random.Generator) -> ClipTable:
         """The paper's sampling: equal spacing, of a random size, at a random place in the window."""
-        stride = rng.integers(shortest_stride, clip.stride + 1, len(self.first))
+        fitting = ((self.last - self.first) // max(1, clip.frames - 1)).clip(1, clip.stride)
+        stride = rng.integers(fitting.clip(max=shortest_stride), fitting + 1)
         slack = np.maximum(0, self.last - self.first - stride * (clip.frames - 1))
         return self.clips(clip.frames, stride, rng.integers(0, slack + 1))
 

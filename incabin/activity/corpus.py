@@ -10,10 +10,12 @@ import numpy as np
 from incabin.activity.frame_store import FrameStore, StoredRecording
 from incabin.activity.labels import IntervalLabels
 from incabin.activity.layout import DAD_DRIVERS, Recording, Tree, chosen_sources
+from incabin.activity.listing import list_frames
 from incabin.activity.sources import describe_source
 from incabin.activity.spec import ClipShape, Inputs, Source
 from incabin.activity.splits import Split, labelled
 from incabin.io.errors import UserError, some
+from incabin.io.files import checksum, fingerprint
 from incabin.io.provenance import is_synthetic
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,12 @@ class Corpus:
     @property
     def has_test_split(self) -> bool:
         return self.tree.divided and bool(self.tree.subjects("test"))
+
+    def stamp(self) -> str:
+        """Changes when any frame or label does."""
+        splits = self.tree.recordings("train") + (self.tree.recordings("test") if self.has_test_split else [])
+        listings = [list_frames(recording, name).stamp for recording in splits for name in recording.sources]
+        return fingerprint(listings, self.label_file and checksum(self.label_file))
 
     def sources(self, wanted: list[str] | None) -> tuple[Source, ...]:
         recordings = self.tree.recordings("train")

@@ -7,29 +7,35 @@ import queue
 import threading
 import time
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from incabin.activity.layout import Recording
-from incabin.activity.listing import list_frames
+from incabin.activity.listing import Listing, list_frames
 from incabin.activity.monitor import Monitor, Reading
 from incabin.io.errors import UserError
+from incabin.io.parallel import prefetched
 from incabin.io.video import Video
 
 log = logging.getLogger(__name__)
 
 LONGEST_LAG_S = 0.5
 _POLL_S, _REOPEN_S = 0.1, 1
-_QUEUED_FRAMES = 64
+_QUEUED_FRAMES, _AHEAD = 64, 3
 _TIMEOUT_MS = 5000
 
 
 class RecordedFeed:
     """Sources of one rate are matched by their frames' numbers, as `predict` does, and others by time."""
 
-    def __init__(self, recording: Recording, sources: list[str], folder_rate: float | None) -> None:
+    def __init__(
+        self, recording: Recording, sources: list[str], folder_rate: float | None, *, whole: bool
+    ) -> None:
+        """Unless it is read `whole`, only the frames that the monitor looks at are decoded."""
+        self.whole = whole
         self.listings = {name: list_frames(recording, name) for name in sources if name in recording.sources}
         if empty := [listing.origin for listing in self.listings.values() if not len(listing.numbers)]:
             raise UserError(f"{empty[0]} holds no numbered frames. Name one recording's folder, or a video.")
@@ -51,17 +57,29 @@ class RecordedFeed:
 
     def readings(self, monitor: Monitor) -> Generator[Reading, None, None]:
         if self.in_step:
-            numbers = self.timeline.tolist()
-            streams = [listing.images(numbers, self.problems) for listing in self.listings.values()]
-            for number, slot, *images in zip(numbers, self.slots.tolist(), *streams, strict=True):
-                moment = dict(zip(self.listings, images, strict=True))
-                yield monitor.step(moment, number - self.first_frame, slot / monitor.frame_rate)
+            streams = [self._images(listing, monitor) for listing in self.listings.values()]
+            moments = zip(self.timeline.tolist(), self.slots.tolist(), *streams, strict=True)
+            with closing(prefetched(moments, _AHEAD, chunk=monitor.decide_every)) as decoded:
+                for number, slot, *images in decoded:
+                    moment = dict(zip(self.listings, images, strict=True))
+                    yield monitor.step(moment, number - self.first_frame, slot / monitor.frame_rate)
             return
         timed = (self._timed(name, self.folder_rate or monitor.frame_rate) for name in self.listings)
         time_s = 0.0
         for time_s, name, image in heapq.merge(*timed, key=lambda frame: frame[0]):
             yield from monitor.push(name, image, time_s)
         yield from monitor.advance(time_s + 1 / monitor.frame_rate)
+
+    def _images(self, listing: Listing, monitor: Monitor) -> Iterator[np.ndarray | None]:
+        wanted = np.array([self.whole or monitor.looks_at(step) for step in range(len(self.timeline))])
+        # Where a frame is missing, the one before it stands in.
+        kept, there = (
+            slice(None, None, monitor.inputs.clip.frame_step),
+            np.isin(self.timeline, listing.numbers),
+        )
+        wanted[kept][:-1] |= ~there[kept][1:]
+        images = listing.images(self.timeline[wanted].tolist(), self.problems)
+        return (next(images) if needed else None for needed in wanted)
 
     def _timed(self, name: str, folder_rate: float) -> Iterator[tuple[float, str, np.ndarray]]:
         listing = self.listings[name]

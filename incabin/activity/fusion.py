@@ -8,7 +8,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from incabin.activity.batches import Features
-from incabin.activity.spec import Architecture
+from incabin.activity.spec import Architecture, Source, view_of
 
 ATTENTION_BLOCKS = 2
 ATTENTION_HEADS = 8
@@ -62,6 +62,19 @@ class Fusion(nn.Module):
         sums = torch.stack([(part.tokens * part.kept[..., None]).sum(dim=1) for part in parts], dim=1)
         # Unit length makes the vector independent of how many patches were masked or missing.
         return Fused(F.normalize(sums.float(), dim=-1), torch.stack([part.kept.any(1) for part in parts], 1))
+
+
+def masked_sources(present: Tensor, sources: tuple[Source, ...], ratio: float) -> Tensor:
+    """This share of the clips loses sources: half of them whole views, and half any. None loses all."""
+    if not ratio:
+        return present
+    names = [view_of(source.name) for source in sources]
+    masked, by_view, lost = (
+        torch.rand(len(present), count, device=present.device) < chance
+        for count, chance in ((1, ratio), (1, 0.5), (len(sources), 0.5))
+    )
+    kept = present & ~(masked & torch.where(by_view, lost[:, [names.index(name) for name in names]], lost))
+    return torch.where(kept.any(dim=1, keepdim=True), kept, present)
 
 
 def _joined(parts: list[Patches]) -> Patches:

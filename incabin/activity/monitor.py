@@ -1,5 +1,6 @@
 """Watches a drive, from frames that are pushed one at a time."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from incabin.activity.recent_frames import RecentFrames
 from incabin.activity.source_health import BLACK, FROZEN, MISSING, SourceHealth
 from incabin.activity.sources import conform
 from incabin.io.errors import UserError, some
+from incabin.runtime.acceleration import accelerated
 from incabin.runtime.machine import best_device, fast_precision
 
 LONGEST_GAP_S = 2
@@ -53,7 +55,7 @@ class Monitor:
         timings: AlertTimings = AlertTimings(),
     ) -> None:
         self.device = best_device()
-        self.model = ActivityModel.load(run).to(self.device)
+        self.model = accelerated(ActivityModel.load(run), self.device, Path(run))
         self.inputs, self.calibration = self.model.spec.inputs, self.model.spec.calibration
         if decide_every < 1 or decide_every % self.inputs.clip.frame_step:
             raise UserError(
@@ -100,6 +102,13 @@ class Monitor:
             name: (time_s, frame) for name, (_, frame) in self._held.items() if name not in self._degraded
         }
 
+    def looks_at(self, step: int) -> bool:
+        """Whether any clip holds the frames of the moment with this number. Others need not be decoded."""
+        clip = self.inputs.clip
+        row, between = divmod(step, clip.frame_step)
+        spacing = math.gcd(clip.stride, self.decide_every // clip.frame_step)
+        return not between and (row < clip.window or row % spacing == 0)
+
     def finish(self) -> Event | None:
         """The event that is still going on."""
         return self._events.finish(self.end_s)
@@ -135,9 +144,11 @@ class Monitor:
             self.last = replace(self.last, state=NO_SIGNAL, distraction=np.nan, alerts=[])
         self._next_frame, self._steps, self.pictures = frame + 1, steps + 1, frames
         faults = {}
-        if steps % self.inputs.clip.frame_step == 0:
+        if self.looks_at(steps):
             faults = {name: health.fault(frames.get(name), time_s) for name, health in self._health.items()}
             self._recent.add([None if fault else frames[name] for name, fault in faults.items()])
+        elif steps % self.inputs.clip.frame_step == 0:
+            self._recent.add([frames.get(name) for name in self.sources])
         if self.last and steps % self.decide_every:
             self.last = replace(self.last, frame=frame, time_s=time_s, decided=False, ended=None)
         else:

@@ -15,7 +15,7 @@ from incabin.io.tables import as_text_cell
 from incabin.io.video_writing import video_writer
 
 PREDICTIONS, STATES, EVENTS, ALERTS = TABLES = "predictions.csv", "states.csv", "events.csv", "alerts.csv"
-REPEATABLE = ".partial.csv"
+_REPEATABLE = ".partial.csv"
 VIDEO = "annotated.mp4"
 _TILE_HEIGHT, _CAPTION_HEIGHT = 240, 32
 
@@ -33,6 +33,12 @@ def _table(
     partial.replace(path)
 
 
+def discard_log(out: Path) -> None:
+    for file in (out / VIDEO, *(out / name for name in TABLES)):
+        file.unlink(missing_ok=True)
+        file.with_suffix(_REPEATABLE).unlink(missing_ok=True)
+
+
 def write_log(
     monitor: Monitor,
     readings: Iterable[Reading],
@@ -46,7 +52,7 @@ def write_log(
     """`names` are the subject and the recording."""
     with ExitStack() as stack:
         prediction, state, event, alert = (
-            stack.enter_context(_table(out / name, ".live.csv" if live else REPEATABLE, header))
+            stack.enter_context(_table(out / name, ".live.csv" if live else _REPEATABLE, header))
             for name, header in (
                 (PREDICTIONS, [*KEY_COLUMNS, *(f"p_{name}" for name in monitor.inputs.classes)]),
                 (STATES, ["frame", "time_s", "state", "distraction", "degraded", "alerts"]),

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from incabin.activity.backbones import build_backbone
+from incabin.activity.backbones import R3D_18, build_backbone
 from incabin.activity.batches import Clips, Decisions, Features
 from incabin.activity.fusion import Fused, Fusion
 from incabin.activity.spec import ActivitySpec, Source, views
@@ -26,8 +26,8 @@ class Backbones(nn.Module):
         self.shared = spec.architecture.shared_backbone
         channels = [source.channels for source in self.sources]
         networks = [
-            build_backbone(spec.architecture, spec.inputs.clip, count, weights)
-            for count in ([max(channels)] if self.shared else channels)
+            build_backbone(spec.architecture, spec.inputs.clip, served, weights)
+            for served in ([channels] if self.shared else [[count] for count in channels])
         ]
         self.networks: Any = nn.ModuleList(networks)
         self.patches, self.width = networks[0].patches, networks[0].width
@@ -36,30 +36,42 @@ class Backbones(nn.Module):
     def forward(self, clips: Clips | Features) -> Features:
         if isinstance(clips, Features):
             return clips
-        return Features(self.tokens(self.embed(clips.frames), clips.positions), clips.present)
+        if not self.shared:
+            tokens = [self.of_source(position, clips) for position in range(len(self.sources))]
+        else:
+            pools = self._pools(clips.frames)
+            # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
+            small = clips.thumbnails and torch.cat(
+                [_normalised(clips.thumbnails, each) for each in self.sources]
+            )
+            tokens = self.networks[0](torch.cat(pools), _for_each(pools, clips.positions), small).chunk(
+                len(pools)
+            )
+        return Features(torch.stack(tokens, dim=1), clips.present)
+
+    def of_source(self, position: int, clips: Clips) -> Tensor:
+        source = self.sources[position]
+        small = clips.thumbnails and _normalised(clips.thumbnails, source)
+        return self.networks[position](_normalised(clips.frames, source), clips.positions, small)
 
     def embed(self, frames: dict[str, Tensor]) -> list[Tensor]:
         """For each source, what its backbone makes of each frame on its own."""
-        pools = [_normalised(frames, source) for source in self.sources]
+        pools = self._pools(frames)
         if self.shared:
-            # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
-            return list(self.networks[0].embed(torch.cat(torch.broadcast_tensors(*pools))).chunk(len(pools)))
+            return list(self.networks[0].embed(torch.cat(pools)).chunk(len(pools)))
         return [network.embed(pool) for network, pool in zip(self.networks, pools, strict=True)]
 
     def tokens(self, pools: list[Tensor], positions: Tensor) -> Tensor:
         """(clip, source, patch, channel), for clips that are positions in the embedded frames."""
         if self.shared:
-            index = torch.cat([positions + source * len(pools[0]) for source in range(len(pools))])
-            return torch.stack(self.networks[0].tokens(torch.cat(pools), index).chunk(len(pools)), dim=1)
-        return torch.stack(
-            [net.tokens(pool, positions) for net, pool in zip(self.networks, pools, strict=True)], 1
-        )
+            tokens = self.networks[0].tokens(torch.cat(pools), _for_each(pools, positions)).chunk(len(pools))
+        else:
+            tokens = [net.tokens(pool, positions) for net, pool in zip(self.networks, pools, strict=True)]
+        return torch.stack(tokens, dim=1)
 
-    def of_source(self, position: int, clips: Clips) -> Tensor:
-        network = self.networks[0 if self.shared else position]
-        return network.tokens(
-            network.embed(_normalised(clips.frames, self.sources[position])), clips.positions
-        )
+    def _pools(self, frames: dict[str, Tensor]) -> list[Tensor]:
+        pools = [_normalised(frames, source) for source in self.sources]
+        return list(torch.broadcast_tensors(*pools)) if self.shared else pools
 
     def freeze(self) -> None:
         self.frozen = True
@@ -67,6 +79,11 @@ class Backbones(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
+
+
+def _for_each(pools: list[Tensor], positions: Tensor) -> Tensor:
+    """The same positions in each of the pools, once those are joined."""
+    return torch.cat([positions + source * len(pools[0]) for source in range(len(pools))])
 
 
 def _normalised(frames: dict[str, Tensor], source: Source) -> Tensor:
@@ -117,7 +134,7 @@ class ActivityModel(SavedModel):
 
     def __init__(self, spec: ActivitySpec, weights: str | None = None) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.suits_int8 = spec, spec.architecture.backbone == R3D_18
         self.encoder = Encoder(spec, weights)
         self.classifier = Heads(
             self.encoder.fusion.branches, self.encoder.backbones.width, len(spec.inputs.classes)

@@ -13,7 +13,7 @@ from incabin.io.files import read_text, write_text
 T = TypeVar("T")
 
 JSON_LIMIT_MB = 1000
-YAML_LIMIT_MB = 1
+YAML_LIMIT_MB, YAML_DEEPEST, YAML_MOST_VALUES = 1, 32, 1_000_000
 METRICS_VERSION = 1
 _NAMES = ("participant", "path")
 
@@ -21,7 +21,11 @@ _NAMES = ("participant", "path")
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path, JSON_LIMIT_MB))
-    except (ValueError, RecursionError) as error:
+    except RecursionError as error:
+        raise UserError(
+            f"{path} is nested hundreds of levels deep, past the limit. Check the path."
+        ) from error
+    except ValueError as error:
         raise UserError(f"{path} is not valid JSON: {error}. Mend it, or export it again.") from error
 
 
@@ -33,8 +37,8 @@ def read_yaml(path: Path, *, text: str | None = None) -> Any:
     """`text` stands in for the file's content."""
     try:
         return yaml.load(text or read_text(path, YAML_LIMIT_MB), _FaithfulLoader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{path} cannot be read as YAML: {error}") from error
 
 
 def write_yaml(path: Path, document: object) -> None:
@@ -43,6 +47,25 @@ def write_yaml(path: Path, document: object) -> None:
 
 class _FaithfulLoader(yaml.SafeLoader):
     """PyYAML keeps the last of two equal keys in silence, and reads the participant 010 as the number 8."""
+
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self.depth, self.values = 0, 0
+        self.sizes: dict[yaml.Node | None, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        """An alias counts as all that it stands for, as a few lines of them can make billions of values."""
+        if self.depth == YAML_DEEPEST:
+            raise yaml.YAMLError(f"it is nested more than {YAML_DEEPEST} levels deep, the limit.")
+        before, is_alias = self.values, self.check_event(yaml.AliasEvent)
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        self.values += self.sizes.get(node, YAML_MOST_VALUES) if is_alias else 1
+        self.sizes.setdefault(node, self.values - before)
+        if self.values > YAML_MOST_VALUES:
+            raise yaml.YAMLError(f"its aliases make more than {YAML_MOST_VALUES:,} values, the limit.")
+        return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         mapping = super().compose_mapping_node(anchor)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -55,6 +55,10 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.errno:  # A failed write names no file.
+            error.filename = error.filename or str(path)
+        raise
     finally:
         _remove(draft)
 
@@ -91,6 +95,11 @@ def exclusive(folder: Path, *, wait: bool = False, lock: Path | None = None) -> 
         yield
     finally:
         guard.release()
+
+
+def sole_writer_of(file: Path) -> AbstractContextManager[None]:
+    """Waits for any other process that writes this one file."""
+    return exclusive(file.parent, wait=True, lock=file.with_name(f".{file.name}.lock"))
 
 
 def checksum(path: Path) -> str:

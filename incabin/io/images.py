@@ -1,14 +1,17 @@
 """Images as arrays: (height, width) for grey and depth, (height, width, 3) for RGB; 8 or 16 bits."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from incabin.io.errors import UserError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+LONGEST_SIDE_PX = 8192
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -23,14 +26,28 @@ def read_rgb(path: Path) -> np.ndarray:
 
 def _decode(path: Path, flags: int) -> np.ndarray:
     try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        content = path.read_bytes()
     except OSError as error:
         raise UserError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
-    except cv2.error:
+    try:
+        require_sane_size(path, *Image.open(io.BytesIO(content)).size)
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except Image.DecompressionBombError as error:
+        raise _too_large(path) from error
+    except (OSError, ValueError, cv2.error):
         image = None
     if image is None:
         raise UserError(f"{path} is damaged, or is not an image. Replace it or remove it.")
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if image.ndim == 3 else image
+
+
+def require_sane_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > LONGEST_SIDE_PX:
+        raise _too_large(path)
+
+
+def _too_large(path: Path) -> UserError:
+    return UserError(f"{path} has more than {LONGEST_SIDE_PX:,} pixels a side, the limit. Scale it down.")
 
 
 def encode_image(image: np.ndarray, suffix: str) -> bytes:

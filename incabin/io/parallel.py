@@ -1,8 +1,10 @@
 """Work shared between this machine's cores."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from loky import ProcessPoolExecutor
@@ -26,3 +28,15 @@ def parallel_map(
         return list(tqdm(pool.map(work, jobs), description, len(jobs), leave=False, delay=1, mininterval=1))
     finally:
         pool.shutdown(**{"kill_workers" if processes else "cancel_futures": True})
+
+
+def prefetched(items: Iterable[Result], ahead: int, chunk: int = 1) -> Generator[Result, None, None]:
+    """The same items and errors. A thread makes them, some chunks ahead, while the caller works."""
+    source, pool = iter(items), ThreadPoolExecutor(1)
+    pending = deque(pool.submit(list, islice(source, chunk)) for _ in range(ahead))
+    try:
+        while made := pending.popleft().result():
+            pending.append(pool.submit(list, islice(source, chunk)))
+            yield from made
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -9,6 +9,7 @@ import numpy as np
 from av.container import InputContainer
 
 from incabin.io.errors import UserError
+from incabin.io.images import require_sane_size
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".webm", ".m4v")
 _LONGEST_LAST_FRAME_S = 0.5
@@ -21,6 +22,7 @@ class Video:
             stream = container.streams.video[0]
             self.frame_rate = float(stream.guessed_rate or 0)
             self.size, self.codec = (stream.height, stream.width), stream.codec_context.name
+            require_sane_size(path, stream.width, stream.height)
             packets = [(packet.pts, packet.is_discard) for packet in container.demux(stream) if packet.size]
             self._stamps = [stamp for stamp, discarded in packets if not discarded]
             self._stamp_s = float(stream.time_base or 0)

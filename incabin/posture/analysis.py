@@ -16,6 +16,7 @@ from tqdm import tqdm
 from incabin.io.documents import read_json, write_json
 from incabin.io.errors import UserError
 from incabin.io.files import atomic, checksum, exclusive, fingerprint, write_bytes
+from incabin.io.parallel import prefetched
 from incabin.io.provenance import is_synthetic
 from incabin.io.video_writing import join_videos, video_writer
 from incabin.posture.columns import COLUMNS, Row
@@ -30,11 +31,12 @@ from incabin.posture.point_cloud import write_ply
 from incabin.posture.recordings import Drive
 from incabin.posture.results import FRAMES_FILE, GALLERY, VIDEO_FILE, About, Method, Results
 from incabin.posture.sighting import Sighting
+from incabin.posture.study import Setup
 
 log = logging.getLogger(__name__)
 
 FRAMES_A_PART = 250
-_FRAMES_A_BATCH = 4
+_FRAMES_A_BATCH = 10
 _PICTURES_FILE = "pictures.json"
 
 _FORMATS = [f"z.{1 if name.endswith(('_mm', '_deg')) else 4 if name == 'time_s' else 2}f" for name in COLUMNS]
@@ -91,7 +93,8 @@ class Analyser:
         parts = {start: work / f"{start:09}" for start in range(0, count, FRAMES_A_PART)}
         first = next((start for start, part in parts.items() if not part.exists()), count)
         with (
-            closing(drive.frames(range(first, count))) as frames,
+            closing(drive.frames(range(first, count))) as unread,
+            closing(prefetched(unread, ahead=1, chunk=_FRAMES_A_BATCH)) as frames,
             tqdm(frames, drive.name, count, initial=first, unit="frame", leave=False, delay=1) as progress,
         ):
             stream = iter(progress)
@@ -100,27 +103,21 @@ class Analyser:
                 look = self.observer.watch(drive.path, tracked=self.method != "paper")
                 # The last part reads on to the end, where a recording may still turn out unsound.
                 its_frames = islice(stream, FRAMES_A_PART if start + FRAMES_A_PART < count else None)
-                with atomic(parts[start]) as draft:
-                    self._write_part(self._measured(its_frames, look, drive), draft)
+                with (
+                    atomic(parts[start]) as draft,
+                    closing(
+                        prefetched(_looked_at(its_frames, look), ahead=1, chunk=_FRAMES_A_BATCH)
+                    ) as sighted,
+                ):
+                    self._write_part((self._measured(*each, drive.setup) for each in sighted), draft)
         _merge(list(parts.values()), results, video=self.video)
 
-    def _measured(self, frames: Iterator[Frame], look: Look, drive: Drive) -> Iterator[Seen]:
-        measure_frame = measure_as_the_paper if self.method == "paper" else measure
-        while batch := list(islice(frames, _FRAMES_A_BATCH)):
-            coloured = [frame for frame in batch if frame.colour is not None]
-            sightings = iter(look(coloured) if coloured else ())
-            for frame in batch:
-                row: Row = {
-                    "frame": frame.number,
-                    "time_s": math.nan if frame.time_s is None else frame.time_s,
-                }
-                if frame.colour is None:
-                    yield Seen(frame, None, row | {"status": "no_color"})
-                elif sighting := next(sightings):
-                    row |= measure_frame(sighting, frame.depth, drive.setup)
-                    yield Seen(frame, sighting._replace(occupied=row["status"] != "no_occupant"), row)
-                else:
-                    yield Seen(frame, None, row | {"status": "no_label"})
+    def _measured(self, frame: Frame, sighting: Sighting | None, setup: Setup) -> Seen:
+        row: Row = {"frame": frame.number, "time_s": math.nan if frame.time_s is None else frame.time_s}
+        if sighting is None:
+            return Seen(frame, None, row | {"status": "no_color" if frame.colour is None else "no_label"})
+        row |= (measure_as_the_paper if self.method == "paper" else measure)(sighting, frame.depth, setup)
+        return Seen(frame, sighting._replace(occupied=row["status"] != "no_occupant"), row)
 
     def _write_part(self, stream: Iterator[Seen], part: Path) -> None:
         part.mkdir()
@@ -160,6 +157,13 @@ class Analyser:
         for failure in failures:
             log.error("Error: %s", failure)
         return failures
+
+
+def _looked_at(frames: Iterator[Frame], look: Look) -> Iterator[tuple[Frame, Sighting | None]]:
+    while batch := list(islice(frames, _FRAMES_A_BATCH)):
+        coloured = [frame for frame in batch if frame.colour is not None]
+        sightings = iter(look(coloured) if coloured else ())
+        yield from ((frame, None if frame.colour is None else next(sightings)) for frame in batch)
 
 
 def _identity(about: About) -> tuple[str, ...]:

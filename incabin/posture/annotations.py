@@ -5,14 +5,15 @@ import os
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from incabin.io.documents import read_json, validated
 from incabin.io.errors import UserError, some
-from incabin.io.files import visible_names
+from incabin.io.files import checksum, fingerprint, visible_names
+from incabin.io.images import LONGEST_SIDE_PX
 from incabin.io.names import canonical
 from incabin.posture.labels import LabelledImage, Person
 from incabin.posture.skeleton import KEYPOINTS, SHOULDERS, keypoint_index
@@ -24,12 +25,16 @@ _BELT_NAME = re.compile(r"(shoulder|lap|pelvis)?(seat|safety)?belts?(webbing|mas
 _OCCUPANT_NAMES = ("person", "occupant", "passenger", "driver")
 _SEATED_BODY = np.array([[-0.85, -1], [0.85, 2]])
 
+# The memory that a polygon takes to draw grows with its length, however far outside the image it lies.
+_Pixels = Annotated[float, Field(ge=-2 * LONGEST_SIDE_PX, le=2 * LONGEST_SIDE_PX)]
+_Side = Annotated[int, Field(ge=0, le=LONGEST_SIDE_PX)]
+
 
 class _Image(BaseModel):
     id: int | str
     file_name: str
-    width: int | None = None
-    height: int | None = None
+    width: _Side | None = None
+    height: _Side | None = None
     frame: int | None = None
 
 
@@ -40,16 +45,16 @@ class _Category(BaseModel):
 
 
 class _RunLengths(BaseModel):
-    size: tuple[int, int]
-    counts: str | list[int]
+    size: tuple[_Side, _Side]
+    counts: str | list[Annotated[int, Field(ge=0, le=LONGEST_SIDE_PX**2)]]
 
 
 class _Annotation(BaseModel):
     image_id: int | str
     category_id: int | str
-    keypoints: list[FiniteFloat] | None = None
-    segmentation: list[list[FiniteFloat]] | _RunLengths | None = None
-    bbox: list[FiniteFloat] | None = None
+    keypoints: list[_Pixels] | None = None
+    segmentation: list[list[_Pixels]] | _RunLengths | None = None
+    bbox: list[_Pixels] | None = None
     area: FiniteFloat | None = None
     iscrowd: bool = False
 
@@ -62,10 +67,7 @@ class _Document(BaseModel):
 
 def read_annotations(path: Path) -> list[LabelledImage]:
     """From a file, or from all of a folder's: CVAT exports keypoints and outlines apart."""
-    files = [path]
-    if path.is_dir():
-        files = [path / name for name in visible_names(path) if name.lower().endswith(".json")]
-    documents = {file: _read_document(file) for file in files}
+    documents = {file: _read_document(file) for file in _files_of(path)}
     entries: dict[Path, _Image] = {}
     people: dict[Path, list[Person]] = defaultdict(list)
     belts: dict[Path, list[Any]] = defaultdict(list)
@@ -103,6 +105,16 @@ def read_annotations(path: Path) -> list[LabelledImage]:
         )
         for place, entry in entries.items()
     ]
+
+
+def checksum_of_labels(path: Path) -> str:
+    return fingerprint([checksum(file) for file in _files_of(path)])
+
+
+def _files_of(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return [path / name for name in visible_names(path) if name.lower().endswith(".json")]
 
 
 def _read_document(file: Path) -> _Document:

@@ -11,6 +11,7 @@ from torch import Tensor
 from incabin.posture.base_model import IMAGENET_MEAN, IMAGENET_STD, Colour, Inputs, PostureModel
 from incabin.posture.sighting import Sighting
 from incabin.posture.window import Size, Window
+from incabin.runtime.acceleration import heavy
 from incabin.runtime.weights import timm_options
 
 
@@ -31,6 +32,7 @@ class BeltModel(PostureModel):
     task = "belt"
     spec_type = BeltSpec
     spec: BeltSpec
+    suits_int8 = True
 
     def __init__(self, spec: BeltSpec, weights: str | None = None) -> None:
         super().__init__(spec)
@@ -43,6 +45,7 @@ class BeltModel(PostureModel):
             **timm_options(spec.encoder, weights),
         ).to(memory_format=torch.channels_last)
 
+    @heavy
     def forward(self, images: Tensor) -> Tensor:
         """Logits, (image, height / 4, width / 4)."""
         return self.network(self.normalised(images))[:, 0].float()

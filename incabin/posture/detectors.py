@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN, FasterRCNN_ResNet50_FPN_Weights
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
@@ -14,6 +14,7 @@ from torchvision.ops import FrozenBatchNorm2d
 from incabin.io.errors import UserError
 from incabin.io.files import checksum
 from incabin.posture import openmmlab
+from incabin.runtime.acceleration import accelerated, heavy
 from incabin.runtime.weights import COCO, read_weights
 
 FASTER_RCNN, WHOLE_FRAME = "fasterrcnn_resnet50_fpn", "none"
@@ -73,7 +74,8 @@ class Detector:
         for layer in network.modules():
             if isinstance(layer, FrozenBatchNorm2d):
                 layer.eps = 0  # As the published weights were trained.
-        network.to(device).eval()
+        network.backbone = _Pyramid(network.backbone)
+        accelerated(network, device)
 
         def find(image: np.ndarray) -> np.ndarray:
             (found,) = network([torch.tensor(image, device=device).permute(2, 0, 1) / 255])
@@ -112,3 +114,18 @@ class Detector:
             raise UserError(f"{self.weights} holds tensors of other shapes than {self.network}'s.") from error
         if missing:
             raise UserError(f"{self.weights} holds no weights for {self.network}: it lacks {missing[0]}.")
+
+
+class _Pyramid(nn.Module):
+    """Faster R-CNN's backbone, with its work marked for the fast path."""
+
+    def __init__(self, backbone: nn.Module) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    @heavy
+    def _levels(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.backbone(images).values())
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return dict(zip(("0", "1", "2", "3", "pool"), self._levels(images), strict=True))

@@ -9,6 +9,7 @@ from incabin.io.errors import UserError, some
 from incabin.posture.heatmaps import peaks
 from incabin.posture.losses import heatmap_loss
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED
+from incabin.runtime.acceleration import heavy
 
 SIZE, STRIDE = (384, 288), 4
 SIGMA_SHARE = 1 / 32
@@ -40,6 +41,7 @@ class HRNet(nn.Module):
     def published_layout(self) -> nn.Module:
         return self
 
+    @heavy
     def forward(self, crops: Tensor) -> Tensor:
         """Heatmaps that peak at 1. Cell 0 lies on pixel 0, as in COCO's pose weights."""
         (features,) = self.backbone(crops)

@@ -74,4 +74,10 @@ class LabelledImage:
                 parts.append(
                     outline if isinstance(outline["counts"], str) else rle.frPyObjects(outline, height, width)
                 )
-        return rle.decode(parts).any(axis=2) if parts else np.zeros((height, width), bool)
+        mask = np.zeros((height, width), bool)
+        try:
+            for part in parts:
+                mask |= rle.decode(part).view(bool)
+        except ValueError as error:
+            raise UserError(f"The belt mask of {self.path} is damaged. Export the labels again.") from error
+        return mask

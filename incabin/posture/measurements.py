@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from incabin.posture.belt import judge, webbing_pixels
-from incabin.posture.belt_geometry import BodyFrame, Line, curve_mm, distance_to_curve_mm
+from incabin.posture.belt_fit import belt_fit
+from incabin.posture.belt_geometry import BodyFrame
 from incabin.posture.camera import DepthImage
 from incabin.posture.columns import HEAD_COLUMNS, KEYPOINT_COLUMNS, TORSO_COLUMNS, Row
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import CHEST, HIPS, INDEX, KEYPOINTS, SHOULDERS, STERNUM
 from incabin.posture.study import Setup
 from incabin.posture.surface import keypoints_mm
-from incabin.posture.torso import Chest, Torso
+from incabin.posture.torso import Torso, chest_of
 
 BEHIND_SEAT_MM = 150
 """Someone whose chest is this far behind the seat point does not sit in that seat."""
@@ -20,8 +20,6 @@ SHOULDERS_MM = 120, 600
 
 _LEAST_VARIANCE = 0.25
 """Of a keypoint with the score 1, as a share of that of the heatmaps that training aims at."""
-_LEAST_BELT_SHARE = 0.002
-"""Of the image, where there are no shoulders to judge the webbing's size by."""
 
 
 def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
@@ -44,7 +42,7 @@ def measure(sighting: Sighting, depth: DepthImage | None, setup: Setup) -> Row:
     if impossible and sighting.found[SHOULDERS].all():
         elsewhere = ~np.isin(range(len(KEYPOINTS)), CHEST)
         return measure(sighting._replace(found=sighting.found & elsewhere), depth, setup)
-    belt = {} if sighting.belt is None else _belt(sighting.belt, pixels[HIPS], chest, torso, points, setup)
+    belt = {} if sighting.belt is None else belt_fit(sighting.belt, pixels[HIPS], chest, torso, points, setup)
     return completed(belt | in_vehicle, sighting, points, setup)
 
 
@@ -76,17 +74,6 @@ def completed(row: Row, sighting: Sighting, points: np.ndarray, setup: Setup) ->
     )
 
 
-def chest_of(pixels: np.ndarray) -> Chest | None:
-    """A sternum or one shoulder that is out of view is placed by the other two."""
-    shoulders, sternum = pixels[SHOULDERS], pixels[STERNUM]
-    shoulders = np.where(np.isnan(shoulders), 2 * sternum - shoulders[::-1], shoulders)
-    # The camera faces the occupant, so their left shoulder is on the image's right, with the sternum between.
-    if not shoulders[0, 0] - shoulders[1, 0] > 4:
-        return None
-    chest = Chest(np.where(np.isnan(sternum), shoulders.mean(axis=0), sternum), shoulders)
-    return chest if np.abs(chest.places(shoulders.mean(axis=0))).max() < 0.7 else None
-
-
 def positions(points: np.ndarray, setup: Setup) -> Row:
     """All that needs the calibration."""
     if not (setup.vehicle_axes and setup.seat_side):
@@ -107,35 +94,3 @@ def positions(points: np.ndarray, setup: Setup) -> Row:
         row |= zip(HEAD_COLUMNS, axes @ (eye - restraint), strict=True)
         row["head_to_restraint_mm"] = np.linalg.norm(eye - restraint)
     return {name: float(value) for name, value in row.items()}
-
-
-def _belt(
-    mask: np.ndarray,
-    hips: np.ndarray,
-    chest: Chest | None,
-    torso: Torso | None,
-    points: np.ndarray,
-    setup: Setup,
-) -> Row:
-    if chest is None:
-        return {"belt_state": "worn" if np.count_nonzero(mask) > _LEAST_BELT_SHARE * mask.size else "none"}
-    body = BodyFrame.of(points, torso) if torso else None
-    marks = np.vstack([hips, webbing_pixels(mask, chest)])
-    places = body.places(torso.points_mm(marks)) if body and torso else chest.places(marks)
-    state, course = judge(places[2:], places[:2, 1].mean(), setup.seat_side, setup.belt_routes)
-    if course is None or body is None or torso is None:
-        return {"belt_state": state, "belt_side": course.side if course else ""}
-    shoulder = points[INDEX[f"{course.side}_shoulder"]]
-    outboard = body.axes[0] * (1 if course.side == "left" else -1)
-    guessed = np.isnan([shoulder, points[STERNUM]]).any()
-    curve = curve_mm(course, body, torso, under_arm=state == "under_arm")
-    to_line = Line.through(curve).nearest_mm(shoulder) - shoulder
-    sign = np.sign(to_line @ outboard).item() or 1
-    return {
-        "belt_state": state,
-        "belt_side": course.side,
-        "belt_shoulder_distance_mm": sign * float(np.linalg.norm(to_line)),
-        "belt_curve_distance_mm": sign * distance_to_curve_mm(shoulder, curve),
-        "shoulder_belt_score_mm": np.nan if guessed else course.inboard_edge * body.unit_mm,
-        "belt_angle_deg": course.angle_deg,
-    }

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from incabin.io.errors import UserError
 from incabin.posture import openmmlab
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED, keypoint_index
+from incabin.runtime.acceleration import heavy
 
 _REGISTERED_NAME = re.compile(r"((mmpose|mmdet|mmpretrain)\.)?\w+")
 
@@ -69,6 +70,8 @@ class MMPoseNetwork(nn.Module):
         estimator = openmmlab.module("mmpose.registry").MODELS.build(engine.ConfigDict(settings["model"]))
         self.estimator = openmmlab.module("mmengine.model").revert_sync_batchnorm(estimator)
         self.encode, self.pack = transforms.GenerateTarget(settings["encoder"]), transforms.PackPoseInputs()
+        if "num_stages" not in settings["model"]["head"]:  # Any other head reads only the last level.
+            self.estimator.extract_feat = lambda crops: (self._features(crops),)
         ours = [keypoint_index(name) for name in settings["keypoints"]]
         self.rows = [ours.index(index) if index in ours else 0 for index in range(len(KEYPOINTS))]
         self.mirrored = [
@@ -78,6 +81,10 @@ class MMPoseNetwork(nn.Module):
     @property
     def published_layout(self) -> nn.Module:
         return self.estimator
+
+    @heavy
+    def _features(self, crops: Tensor) -> Tensor:
+        return type(self.estimator).extract_feat(self.estimator, crops)[-1]
 
     def _described(self, crops: Tensor) -> dict[str, Any]:
         """Each crop is an image of its own, so mmpose's way back to the image changes nothing."""

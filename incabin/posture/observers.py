@@ -10,7 +10,7 @@ import numpy as np
 from incabin.io.errors import UserError, some
 from incabin.io.files import checksum, fingerprint
 from incabin.io.provenance import is_synthetic
-from incabin.posture.annotations import read_annotations
+from incabin.posture.annotations import checksum_of_labels, read_annotations
 from incabin.posture.base_model import PostureModel
 from incabin.posture.belt_model import BeltModel
 from incabin.posture.detectors import Detector
@@ -22,6 +22,7 @@ from incabin.posture.recordings import recordings_in
 from incabin.posture.sighting import Sighting
 from incabin.posture.splits import moment_of
 from incabin.posture.tracking import Track, untracked
+from incabin.runtime.acceleration import accelerated
 from incabin.runtime.machine import best_device, fast_precision
 from incabin.runtime.saved_model import SPEC_FILE, WEIGHTS_FILE, load_model
 
@@ -38,7 +39,7 @@ class ModelObserver:
         self, models: Sequence[PostureModel], detector: Detector, description: str, identity: str
     ) -> None:
         self.device = best_device()
-        models = sorted((m.to(self.device) for m in models), key=lambda m: _SPECIALISTS_FIRST.index(type(m)))
+        models = sorted(models, key=lambda model: _SPECIALISTS_FIRST.index(type(model)))
         self.belt_model = next((model for model in models if model.spec.inputs.belt), None)
         self.keypoint_model = next((model for model in models if model.spec.inputs.keypoints), None)
         if any(model not in (self.belt_model, self.keypoint_model) for model in models):
@@ -52,7 +53,7 @@ class ModelObserver:
 
     @classmethod
     def of_runs(cls, runs: Sequence[Path], detector: Detector = Detector()) -> Self:
-        models = [load_model(run, _SPECIALISTS_FIRST) for run in runs]
+        models = [accelerated(load_model(run, _SPECIALISTS_FIRST), best_device(), run) for run in runs]
         names = " and ".join(run.resolve().name for run in runs)
         files = sorted(checksum(run / name) for run in runs for name in (SPEC_FILE, WEIGHTS_FILE))
         return cls(models, detector, f"the model{'s' * (len(runs) > 1)} {names}", fingerprint(files))
@@ -83,7 +84,7 @@ class LabelObserver:
     def __init__(self, path: Path) -> None:
         self.path, self.images = path, read_annotations(path)
         self.description, self.synthetic = f"the labels {path.name}", is_synthetic(path)
-        self.identity = fingerprint([checksum(file) for file in sorted(path.glob("*.json")) or [path]])
+        self.identity = checksum_of_labels(path)
 
     def watch(self, recording: Path, *, tracked: bool = True) -> Look:
         """A folder's frames are matched by their files, and those of a single file by their numbers."""

@@ -18,6 +18,7 @@ from incabin.posture.heatmaps import centres, peaks
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import KEYPOINTS
 from incabin.posture.window import Size, Window
+from incabin.runtime.acceleration import heavy
 from incabin.runtime.weights import timm_options
 
 STRIDE = 4
@@ -86,8 +87,12 @@ class OccupantModel(PostureModel):
         self.decoder = Decoder(levels.channels(), spec.decoder_width, 1 + len(KEYPOINTS))  # type: ignore[operator, union-attr]
         self.to(memory_format=torch.channels_last)
 
+    @heavy
+    def _logits(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        return self.decoder(self.encoder(self.normalised(images)))
+
     def forward(self, images: Tensor) -> Outputs:
-        maps, occupied = self.decoder(self.encoder(self.normalised(images)))
+        maps, occupied = self._logits(images)
         belt, heatmaps = maps.float().contiguous().split([1, len(KEYPOINTS)], dim=1)
         return Outputs(
             belt[:, 0], heatmaps.flatten(2).log_softmax(dim=-1).view_as(heatmaps), occupied.float()

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from incabin.io.images import encode_image, resize
-from incabin.posture.measurements import chest_of
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import BONES, FACE
+from incabin.posture.torso import chest_of
 
 _LONGER_SIDE = 480
 _BLUR_CELLS = 14

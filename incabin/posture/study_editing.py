@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from incabin.io.documents import YAML_LIMIT_MB
-from incabin.io.files import exclusive, read_text, write_text
+from incabin.io.files import read_text, sole_writer_of, write_text
 from incabin.posture.study import Setup, Study
 
 
@@ -17,7 +17,7 @@ def update_entry(path: Path, recording: Path, changes: dict[str, Any]) -> Setup:
     editor = YAML()
     editor.preserve_quotes, editor.default_flow_style = True, None
     editor.indent(sequence=4, offset=2)
-    with exclusive(path.parent, wait=True, lock=path.with_name(f".{path.name}.lock")):
+    with sole_writer_of(path):
         listed = list(Study(path).setups) if path.exists() else []
         document = editor.load(
             read_text(path, YAML_LIMIT_MB) if path.exists() else "format_version: 1\nrecordings:"

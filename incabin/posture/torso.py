@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from incabin.posture.camera import DepthImage
+from incabin.posture.skeleton import SHOULDERS, STERNUM
 
 IN_FRONT_MM = 32.0
 """Depth this far before the torso's rough shape is a hand, an arm or the chin,"""
@@ -58,6 +59,17 @@ class Chest:
 
     def pixels(self, places: np.ndarray) -> np.ndarray:
         return self.sternum + places @ self._axes
+
+
+def chest_of(pixels: np.ndarray) -> Chest | None:
+    """A sternum or one shoulder that is out of view is placed by the other two."""
+    shoulders, sternum = pixels[SHOULDERS], pixels[STERNUM]
+    shoulders = np.where(np.isnan(shoulders), 2 * sternum - shoulders[::-1], shoulders)
+    # The camera faces the occupant, so their left shoulder is on the image's right, with the sternum between.
+    if not shoulders[0, 0] - shoulders[1, 0] > 4:
+        return None
+    chest = Chest(np.where(np.isnan(sternum), shoulders.mean(axis=0), sternum), shoulders)
+    return chest if np.abs(chest.places(shoulders.mean(axis=0))).max() < 0.7 else None
 
 
 @dataclass(frozen=True)

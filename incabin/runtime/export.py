@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from incabin.io.errors import UserError
-from incabin.io.files import atomic
+from incabin.io.files import atomic, sole_writer_of
 from incabin.io.images import interpolation, resize
 
 Arrays = dict[str, np.ndarray]
@@ -73,7 +73,7 @@ def write_onnx(path: Path, exported: Exported, metadata: Mapping[str, str]) -> d
     program.model.metadata_props.update(metadata)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # They hold stack traces, with this machine's paths.
-    with atomic(path) as draft:
+    with sole_writer_of(path), atomic(path) as draft:
         program.save(draft, external_data=False)
         session = onnxruntime.InferenceSession(draft, providers=["CPUExecutionProvider"])
         differences = np.max(

@@ -41,6 +41,7 @@ class SimulatedDad:
         test_recordings: For each test driver.
         seconds: The length of a training recording; one of normal driving is twice as long.
         test_seconds: About the length of a distraction in a test recording.
+        attentive_seconds: Each test driver also drives normally for this long, to count false alarms on.
         frame_rate: Frames a second.
         size: Height and width.
         depth_bits: 8-bit depth spans 1.5 m; 16-bit depth is in millimetres.
@@ -53,6 +54,7 @@ class SimulatedDad:
     test_recordings: int = 2
     seconds: float = 4
     test_seconds: float = 6
+    attentive_seconds: float = 0
     frame_rate: float = 45
     size: tuple[int, int] = (171, 224)
     depth_bits: Literal[8, 16] = 8
@@ -76,14 +78,17 @@ class SimulatedDad:
     def _test_scripts(self, driver: int) -> dict[str, Script]:
         rng = np.random.default_rng([self.seed, 2, driver])
         distractions = rng.permutation([name for name in SEEN | UNSEEN if name != NORMAL]).tolist()
-        return {
-            f"rec{n + 1}": [
+        scripts = [
+            [
                 (activity, max(1, round(self.test_seconds * self.frame_rate * rng.uniform(*lengths))))
                 for distraction in distractions[n :: self.test_recordings] or [NORMAL]
                 for activity, lengths in ((NORMAL, (0.8, 2)), (distraction, (0.8, 1.4)))
             ]
             for n in range(self.test_recordings)
-        }
+        ]
+        if attentive_frames := round(self.attentive_seconds * self.frame_rate):
+            scripts.append([(NORMAL, attentive_frames)])
+        return {f"rec{n + 1}": script for n, script in enumerate(scripts)}
 
     def _write_driver(self, identity: tuple[int, int], folder: Path, scripts: dict[str, Script]) -> None:
         rng = np.random.default_rng([self.seed, *identity])

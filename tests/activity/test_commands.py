@@ -134,6 +134,7 @@ def test_a_nan_loss_stops_the_run(dad, capsys):
     [
         [
             "--preset=paper",
+            "--model.width=128",
             "--data.size=[16,16]",
             "--data.sources=[top_IR,front_IR]",
             "--model.fusion_steps=2",
@@ -141,6 +142,7 @@ def test_a_nan_loss_stops_the_run(dad, capsys):
         ],
         [
             "--preset=fast",
+            "--model.momentum=0.9",
             "--data.size=[32,32]",
             "--data.binary=true",
             "--model.fusion=decision",
@@ -165,7 +167,7 @@ def test_each_preset_trains_through_the_entry_point(dad, tmp_path, settings):
 def test_print_config_shows_the_preset_that_data_chooses(dad, capsys):
     with pytest.raises(SystemExit):
         activity("fit", "--data.root", dad, "--print_config")
-    assert yaml.safe_load(capsys.readouterr().out)["model"]["backbone"] == "resnet18"
+    assert yaml.safe_load(capsys.readouterr().out)["model"]["backbone"] == "mobilenetv3_large_100"
 
 
 def test_prepare_builds_the_store_and_names_unreadable_files(dad, tmp_path, capsys):
@@ -199,8 +201,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(dad, tmp_path, c
     )
 
 
-def test_two_processes_keep_one_queue(dad, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+def test_two_processes_keep_one_queue(dad, tmp_path):
     two = ["--trainer.devices=2", "--trainer.callbacks=tests.queue_spy.QueueSpy", "--model.queue_size=70"]
     subprocess.run(command("experiments.activity", "fit", "--data.root", dad, *BRIEF, *two), check=True)
     first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))

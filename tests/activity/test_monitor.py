@@ -11,24 +11,12 @@ import torch
 
 from incabin.activity.backbones import FrameBackbone
 from incabin.activity.monitor import Monitor
-from incabin.activity.network import ActivityModel
 from incabin.io.errors import UserError
 from incabin.io.images import encode_image, write_image
 from incabin.io.video import Video
-from tests.support import QUIET, activity, activity_spec, write_video
+from tests.support import QUIET, activity, activity_spec, untrained_activity_run, write_video
 
 SOURCES = ("front_IR", "front_depth", "top_IR")
-
-
-def saved(folder, spec):
-    """With random weights, whose answers depend strongly on the frames."""
-    torch.manual_seed(0)
-    model = ActivityModel(spec)
-    for name, parameter in model.named_parameters():
-        if "motion" in name or "classifier" in name:
-            torch.nn.init.normal_(parameter, std=0.1)
-    model.save(Path(folder))
-    return folder
 
 
 def noise(*seed):
@@ -41,7 +29,7 @@ def noise(*seed):
         activity_spec(),
         activity_spec(shared_backbone=False, fusion="decision"),
         replace(
-            paper := activity_spec(SOURCES[:2], 2, 16, backbone="r3d_18"),
+            paper := activity_spec(SOURCES[:2], 2, 16, backbone="r3d_18", shared_backbone=False),
             inputs=replace(paper.inputs, clip=replace(paper.inputs.clip, frame_step=2)),
         ),
     ],
@@ -51,7 +39,14 @@ def test_the_monitors_scores_equal_those_of_predict(spec):
         for frame in set(range(5, 60)) - (set(range(24, 42)) if position else {13, 30}):
             write_image(Path(f"data/anna/drive/{source.name}/img_{frame}.png"), noise(position, frame))
     assert (
-        activity("predict", "--run", saved("run", spec), "--data.root=data", "--data.decide_every=4", *QUIET)
+        activity(
+            "predict",
+            "--run",
+            untrained_activity_run("run", spec),
+            "--data.root=data",
+            "--data.decide_every=4",
+            *QUIET,
+        )
         == 0
     )
     assert (
@@ -61,6 +56,8 @@ def test_the_monitors_scores_equal_those_of_predict(spec):
     assert ours["p_drinking"].std() > 1e-3
     tolerance = 0.02 if torch.cpu._is_avx512_bf16_supported() else 1e-4
     pd.testing.assert_frame_equal(ours, theirs, atol=tolerance, rtol=0)
+    assert activity("monitor", "data/anna/drive", "--model=run", "--out=unfilmed", "--decide_every=4") == 0
+    pd.testing.assert_frame_equal(pd.read_csv("unfilmed/predictions.csv"), ours)
     assert "front_depth missing" in pd.read_csv("out/alerts.csv")["alert"].tolist()
     assert Video(Path("out/annotated.mp4")).frame_count == len(ours)
     assert "Monitored drive: drive" in Path("out/index.html").read_text()
@@ -72,14 +69,14 @@ def test_each_frame_is_embedded_once(monkeypatch):
     monkeypatch.setattr(
         FrameBackbone, "embed", lambda self, frames: embedded.append(len(frames)) or embed(self, frames)
     )
-    monitor = Monitor(saved("run", activity_spec()), decide_every=2)
+    monitor = Monitor(untrained_activity_run("run", activity_spec()), decide_every=2)
     for frame in range(40):
         monitor.step({name: noise(frame) for name in SOURCES})
     assert embedded[-10:] == [len(SOURCES)] * 10
 
 
 def test_a_source_that_fails_is_left_out_and_with_none_there_is_no_signal():
-    run = saved("run", activity_spec())
+    run = untrained_activity_run("run", activity_spec())
     failing, lacking = (
         Monitor(run, frame_rate=10, decide_every=1),
         Monitor(run, frame_rate=10, decide_every=1),
@@ -101,7 +98,7 @@ def test_a_source_that_fails_is_left_out_and_with_none_there_is_no_signal():
 
 
 def test_pushed_frames_of_other_rates_are_matched_by_time():
-    run = saved("run", activity_spec(SOURCES[:2]))
+    run = untrained_activity_run("run", activity_spec(SOURCES[:2]))
     pushed, stepped, readings = Monitor(run, frame_rate=30), Monitor(run, frame_rate=30), []
     for frame in range(33):
         readings += pushed.push("front_IR", noise(0, frame), 1000 + frame / 30)
@@ -116,7 +113,10 @@ def test_pushed_frames_of_other_rates_are_matched_by_time():
 def test_a_long_gap_in_all_sources_is_no_signal():
     for frame in [*range(30), *range(450, 480)]:
         write_image(Path(f"drive/top_IR/img_{frame}.png"), noise(frame))
-    assert activity("monitor", "drive", "--model", saved("run", activity_spec()), "--out=out") == 0
+    assert (
+        activity("monitor", "drive", "--model", untrained_activity_run("run", activity_spec()), "--out=out")
+        == 0
+    )
     (blind,) = pd.read_csv("out/alerts.csv").query("alert == 'no_signal'").itertuples()
     assert (blind.start_s, blind.end_s) == pytest.approx((30 / 45, 10), abs=0.2)
     events = pd.read_csv("out/events.csv")
@@ -126,7 +126,10 @@ def test_a_long_gap_in_all_sources_is_no_signal():
 def test_videos_of_two_rates_last_as_long_as_they_are():
     write_video(Path("drive/front_IR.mp4"), range(60), rate=30)
     write_video(Path("drive/top_IR.mp4"), range(20), rate=10)
-    assert activity("monitor", "drive", "--model", saved("run", activity_spec()), "--out=out") == 0
+    assert (
+        activity("monitor", "drive", "--model", untrained_activity_run("run", activity_spec()), "--out=out")
+        == 0
+    )
     assert len(pd.read_csv("out/predictions.csv")) == pytest.approx(2 * 45, abs=2)
     assert {"front_IR black", "no_signal"} <= set(
         pd.read_csv("out/alerts.csv")["alert"]
@@ -172,7 +175,7 @@ def test_a_live_stream_is_watched_and_dropped_frames_are_told(stream, monkeypatc
             f"top_IR={stream}",
             "--seconds=4",
             "--model",
-            saved("run", activity_spec()),
+            untrained_activity_run("run", activity_spec()),
             "--out=out",
         )
         == 0

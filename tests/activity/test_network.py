@@ -10,7 +10,7 @@ from torchvision.models.video import r3d_18
 from callbacks.momentum_encoder import follow
 from incabin.activity.backbones import R3D18
 from incabin.activity.batches import Clips, Features
-from incabin.activity.fusion import Patches, PatchMasking
+from incabin.activity.fusion import Patches, PatchMasking, masked_sources
 from incabin.activity.network import ActivityModel
 from incabin.activity.spec import ClipShape, FusionName, Source
 from incabin.io.errors import UserError
@@ -36,7 +36,7 @@ def random_clips(spec, index):
 @EVERY_FUSION
 def test_each_fusion_uses_just_the_sources_that_are_present(fusion, steps):
     model = ActivityModel(activity_spec(fusion=fusion, fusion_steps=steps, mask_ratio=0.5)).eval()
-    tokens = torch.randn(1, 3, 16, 32).repeat(len(SUBSETS), 1, 1, 1)
+    tokens = torch.randn(1, 3, 4, 32).repeat(len(SUBSETS), 1, 1, 1)
     with torch.no_grad():
         expected = model(Features(tokens, SUBSETS))
         with_garbage = model(Features(tokens.masked_fill(~SUBSETS[..., None, None], torch.nan), SUBSETS))
@@ -49,7 +49,7 @@ def test_each_fusion_uses_just_the_sources_that_are_present(fusion, steps):
 @EVERY_FUSION
 def test_each_fusion_trains_all_its_parameters_with_masks_and_missing_views(fusion, steps):
     model = ActivityModel(activity_spec(fusion=fusion, fusion_steps=steps, mask_ratio=0.9))
-    tokens = torch.randn(len(SUBSETS), 3, 16, 32, requires_grad=True)
+    tokens = torch.randn(len(SUBSETS), 3, 4, 32, requires_grad=True)
     fused, embeddings = model.encoder(Features(tokens, SUBSETS))
     (embeddings * torch.randn_like(embeddings))[fused.valid].sum().backward()
     assert all(
@@ -69,6 +69,33 @@ def test_the_mask_is_drawn_for_each_clip_and_only_in_training():
     torch.testing.assert_close(
         whole.tokens[0, 13], masking.source_embedding[1, 0] + masking.position_embedding[3]
     )
+
+
+def test_masking_drops_whole_views_and_single_sources_but_never_all():
+    present = torch.tensor([[True, True, True]] * 4000 + [[False, True, False]] * 100)
+    kept = masked_sources(present, activity_spec().inputs.sources, ratio=0.4)
+    assert (kept.any(dim=1) & (present | ~kept).all(dim=1)).all()
+    shares = {tuple(row.tolist()): (kept[:4000] == row).all(dim=1).float().mean() for row in SUBSETS}
+    assert shares[0, 0, 1] == pytest.approx(0.4 * (1 / 8 + 1 / 16), abs=0.02)
+    assert shares[1, 0, 1] == pytest.approx(0.4 / 16, abs=0.01)
+
+
+def test_motion_alone_can_be_learned():
+    """The same frames in both classes: a bar that sways, and one that jumps once."""
+    model = ActivityModel(activity_spec(("front",), frames=6, fusion="sum"))
+    optimizer, labels = torch.optim.Adam(model.parameters(), 3e-3), torch.arange(16) % 2
+    order = torch.tensor([[0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 0, 1]])[labels] + 2 * torch.arange(16)[:, None]
+
+    def clips():
+        places = torch.randint(4, 24, (16, 1)) + torch.tensor([0, 4])[torch.rand(16, 2).argsort(dim=1)]
+        bars = (torch.arange(32) - places.view(32, 1, 1, 1)).abs() < 2
+        return Clips({"front": 200 * bars + 20 * torch.rand(32, 1, 32, 32)}, order, torch.ones(16, 1) > 0)
+
+    for _ in range(40):
+        optimizer.zero_grad()
+        torch.nn.functional.nll_loss(model(clips()).log(), labels).backward()
+        optimizer.step()
+    assert (model.eval()(clips()).argmax(dim=1) == labels).all()
 
 
 def test_overlapping_clips_share_their_frames_embeddings():
@@ -111,7 +138,7 @@ def test_timm_weights_load_from_a_file(tmp_path):
     network = (
         ActivityModel(activity_spec(), str(tmp_path / "weights.pth")).encoder.backbones.networks[0].network
     )
-    torch.testing.assert_close(network.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"])
+    torch.testing.assert_close(network.model.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"])
 
 
 @pytest.mark.parametrize("backbone", ["r3d_18", "test_resnet"])

@@ -13,14 +13,14 @@ from incabin.posture.annotations import read_annotations
 from incabin.posture.belt import judge, webbing_pixels
 from incabin.posture.camera import DepthImage, Lens
 from incabin.posture.columns import HEAD_COLUMNS, MEASUREMENTS, TORSO_COLUMNS
-from incabin.posture.measurements import chest_of, measure
+from incabin.posture.measurements import measure
 from incabin.posture.overlay import without_faces
 from incabin.posture.rgbd_folder import depth_beside
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import INDEX, MIRRORED, SHOULDERS, STERNUM
 from incabin.posture.study import BeltRoutes, Setup, Study
 from incabin.posture.surface import keypoints_mm
-from incabin.posture.torso import Torso
+from incabin.posture.torso import Torso, chest_of
 from incabin.synthetic.coco_labels import coco_document, label
 from incabin.synthetic.passenger import Drive
 from incabin.synthetic.shapes import rotation

@@ -1,4 +1,5 @@
-# The fast model with half of its backbone and small frames, for about three minutes on two cores.
+# The fast model's design on half a ResNet-18 and small frames, for a few minutes on two cores.
+# It keeps SuMoCo's key encoder and masks no whole source, as the paper's ablations run on it.
 model:
   backbone: resnet18
   weights: imagenet
@@ -7,11 +8,14 @@ model:
   grid: 3
   width: 64
   fusion: mhsa
-  mask_ratio: 0.5
+  mask_ratio: 0.3
   dropout: 0
   temperature: 0.1
   queue_size: null # Both are scaled to the run's length.
   momentum: null
+  classifier_weight: 1
+  source_weight: 1
+  focal_gamma: 0
   learning_rate: 2.5e-3
   classifier_rate_factor: 2
   weight_decay: 0.05
@@ -22,7 +26,7 @@ data:
   size: [56, 72]
   frame_rate: 8
   frame_step: 1
-  frames: 4
+  frames: 6
   stride: 1
   validation_share: 0.125
   batch_size: 16
@@ -31,7 +35,7 @@ data:
   decide_every: 4
   validate_every: 4
   augmentation:
-    frames: 2
+    frames: 1
     blur_px: 0
     salt_and_pepper: 0
 trainer:

@@ -1,41 +1,48 @@
-# One 2D backbone for all sources, which embeds each frame on its own. It trains on a CPU.
+# One light 2D backbone for all sources, which embeds each frame on its own. It trains on a CPU.
 model:
-  backbone: resnet18
+  backbone: mobilenetv3_large_100
   weights: imagenet
   shared_backbone: true
-  backbone_stride: 16 # ResNet-18 without its last stage.
+  backbone_stride: 32
   grid: 3
   width: 128
   fusion: mhsa
-  mask_ratio: 0.5
+  mask_ratio: 0.2
+  source_mask_ratio: 0.4
   dropout: 0
   temperature: 0.1
-  queue_size: null # Both are scaled to the run's length.
-  momentum: null
-  learning_rate: 1.2e-3
-  classifier_rate_factor: 2
+  queue_size: null # Scaled to the run's length.
+  momentum: 0
+  classifier_weight: 1
+  source_weight: 1
+  focal_gamma: 0
+  label_smoothing: 0.1
+  learning_rate: 2.5e-3
+  classifier_rate_factor: 1
   weight_decay: 0.05
   decoupled_weight_decay: true
   restart_epochs: null
   warmup_share: 0.05
 data:
-  size: [96, 128]
+  size: [168, 224]
   frame_step: 1
-  frames: 8
+  frames: 12
   stride: 4 # It divides the 8 frames between decisions, so each decision embeds only two new frames.
   batch_size: 24
   normal_share: 0.15
-  least_epoch_clips: 3600
-  validate_every: 4
+  least_epoch_clips: 12000
+  validate_every: 8
   augmentation:
-    probability: 0.8
-    shortest_stride: 2
-    frames: 2
+    probability: 0.95
+    shortest_stride: 3
+    frames: 1
     smallest_crop: 0.6
+    resolution: 0.86
     shift: 0.08
     jitter: 0.3
     tint: 0.2
     grey: 0.2
+    blur_px: 0
     salt_and_pepper: 0
 trainer:
-  max_epochs: 3
+  max_epochs: 2

@@ -4,6 +4,7 @@ model:
   backbone: r3d_18
   weights: kinetics400
   shared_backbone: false
+  width: 512
   fusion: mhsa
   mask_ratio: 0
   dropout: 0.5

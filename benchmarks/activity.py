@@ -1,0 +1,75 @@
+"""`predict`, `monitor` and `test` on four sources at DAD's size and rate, with a decision every 8th frame."""
+
+import json
+from collections.abc import Callable, Iterator
+
+from benchmarks.bench import ACTIVITY, QUIET, Bench, Cost, Rate
+from benchmarks.models import fast_activity, untrained
+
+FRAME_RATE, EVERY = 45, 8
+
+
+def measure(bench: Bench) -> Iterator[str]:
+    drivers = [
+        "--seed=3",
+        "--training_drivers=0",
+        "--test_drivers=1",
+        "--test_recordings=1",
+        "--test_seconds=2",
+    ]
+    bench.once("dad", ACTIVITY, "synthesize", "--out=dad", *drivers)
+    fast, paper = fast_activity(bench), untrained(bench, "activity")
+
+    def drive(decisions: int) -> str:
+        name = f"drives/dad-{decisions}"
+        bench.once(name, "benchmarks.inputs", "drive", "dad/val01/rec1", EVERY * decisions, name)
+        return name
+
+    def plainly(batch_size: int) -> Callable[[int], Cost]:
+        script = "benchmarks.baselines.activity_inference"
+        return lambda count: bench.run(script, f"{drive(count)}/driver/drive", paper, batch_size, "paper.csv")
+
+    def monitor(model: str) -> Callable[[int], Cost]:
+        return lambda count: bench.run(
+            ACTIVITY,
+            "monitor",
+            f"{drive(count)}/driver/drive",
+            "--model",
+            model,
+            "--out",
+            bench.fresh("monitor"),
+        )
+
+    def predict(count: int) -> Cost:
+        places = [
+            f"--data.root={drive(count)}",
+            "--data.store",
+            bench.fresh("store"),
+            "--out",
+            bench.fresh("predict"),
+        ]
+        return bench.run(ACTIVITY, "predict", "--run", paper, *places, QUIET)
+
+    for model in (paper, fast):
+        if not (bench.folder / model / ".compiled").exists():
+            monitor(model)(4)
+    baseline = min(Rate.of(plainly(batch_size), 4, 12) for batch_size in (1, 4))
+    yield f"predict, paper: {Rate.of(predict, 4, 60).against(baseline, 4)}"
+    yield f"monitor, paper: {Rate.of(monitor(paper), 4, 60).against(baseline, 4)}"
+    watching = Rate.of(monitor(fast), 200, 2000)
+    yield f"monitor, fast: {watching.against(baseline, 20)}"
+    speed = EVERY / FRAME_RATE / watching.each_s
+    yield f"  {speed:.1f}x real time; 10 times the frames take {watching.memory_growth:.2f}x the memory"
+    yield from _subsets(bench, fast)
+
+
+def _subsets(bench: Bench, model: str) -> Iterator[str]:
+    def test(*command: str, plain: bool = False) -> tuple[float, float]:
+        out = bench.fresh("test")
+        cost = bench.run(*command, "--run", model, "--data.root=dad", "--out", out, QUIET, plain=plain)
+        return cost.seconds, json.loads((out / "metrics.json").read_text())["map_macro"]
+
+    _, exact = test(ACTIVITY, "test", plain=True)
+    (subsets_s, score), (alone_s, _) = test(ACTIVITY, "test"), test("benchmarks.baselines.plain_test")
+    yield f"test, fast, 15 subsets: {subsets_s / alone_s:.2f}x the time without (target 1.3x at most)"
+    yield f"  map_macro {score:.4f}, and in eager float32 {exact:.4f}; the paper's model has random weights"

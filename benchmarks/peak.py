@@ -1,0 +1,11 @@
+"""The machine's arithmetic peak, and the work in each main path's network."""
+
+from collections.abc import Iterator
+
+from benchmarks.bench import Bench
+from benchmarks.models import fast_activity, fast_posture, untrained
+
+
+def measure(bench: Bench) -> Iterator[str]:
+    runs = fast_posture(bench), fast_activity(bench), untrained(bench, "activity")
+    yield from bench.run("benchmarks.arithmetic", *runs).printed.splitlines()

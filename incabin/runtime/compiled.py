@@ -1,0 +1,117 @@
+"""One method of a network, run by OpenVINO."""
+
+import contextlib
+import hashlib
+import inspect
+import math
+import shutil
+import sys
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from incabin.io.files import atomic, exclusive, fingerprint
+from incabin.runtime.machine import has_fast_bfloat16
+
+_MOST_IN_FLIGHT = 32
+_VALUES_A_REQUEST = 160_000
+"""Small pictures go several at a time, so that each weight that is fetched serves them all."""
+
+
+class CompiledMethod:
+    """A batch is cut into requests of one size, which the cores work through side by side."""
+
+    def __init__(self, module: nn.Module, name: str, cache: Path | None) -> None:
+        self.call, self.cache = _Call(module, name), cache
+        self.networks: dict[object, tuple[Any, list[Any]]] = {}
+
+    def __call__(self, batch: Tensor) -> Tensor | tuple[Tensor, ...]:
+        if (kind := (batch.shape[1:], batch.dtype)) not in self.networks:
+            self.networks[kind] = self._compiled(batch), []
+        network, requests = self.networks[kind]
+        size, samples = network.input().shape[0], batch.detach().contiguous().numpy()
+        starts = range(0, len(batch), size)
+        requests += [network.create_infer_request() for _ in starts[len(requests) : _MOST_IN_FLIGHT]]
+        outputs = [np.empty((len(starts) * size, *[*port.shape][1:]), np.float32) for port in network.outputs]
+        for first in range(0, len(starts), len(requests)):
+            running = list(zip(starts[first:], requests, strict=False))
+            for start, request in running:
+                request.start_async(samples.take(range(start, start + size), axis=0, mode="clip"))
+            for start, request in running:
+                request.wait()
+                for output, answer in zip(outputs, request.output_tensors, strict=True):
+                    output[start : start + size] = answer.data
+        answers = tuple(torch.from_numpy(output[: len(batch)]) for output in outputs)
+        return answers if len(answers) > 1 else answers[0]
+
+    def _compiled(self, batch: Tensor) -> Any:
+        """Later batches are taken to be like this first one."""
+        threads = torch.get_num_threads()
+        streams = min(threads, len(batch))
+        size = max(1, min(len(batch) // streams, _VALUES_A_REQUEST // batch[0].numel()))
+        settings = {
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": str(streams),
+            "ENABLE_CPU_PINNING": False,
+            # On Arm the default would be float16, which overflows.
+            "INFERENCE_PRECISION_HINT": "bf16" if has_fast_bfloat16(batch.device) else "f32",
+        }
+        return (
+            _openvino().Core().compile_model(self._graph(batch[: 2 ** int(math.log2(size))]), "CPU", settings)
+        )
+
+    def _graph(self, sample: Tensor) -> Any:
+        openvino = _openvino()
+        kept = self.cache and self.cache / self._name_for(sample)
+        if kept:
+            with contextlib.suppress(RuntimeError):  # Not there yet, or damaged.
+                return openvino.Core().read_model(kept / "graph.xml")
+        with (
+            warnings.catch_warnings(action="ignore"),
+            torch.inference_mode(False),
+            torch.no_grad(),
+            torch.autocast("cpu", enabled=False),
+        ):
+            example = sample.clone(memory_format=torch.contiguous_format)
+            traced = torch.jit.trace(self.call.eval(), example, check_trace=False)
+            graph = openvino.convert_model(traced, example_input=example, input=[*example.shape])
+        if kept:
+            # A run folder may be read-only, or its disk full.
+            with (
+                contextlib.suppress(OSError, RuntimeError),
+                exclusive(kept.parent, wait=True),
+                atomic(kept) as draft,
+            ):
+                shutil.rmtree(kept, ignore_errors=True)
+                openvino.save_model(graph, draft / "graph.xml", compress_to_fp16=False)
+        return graph
+
+    def _name_for(self, sample: Tensor) -> str:
+        module, digest = self.call.module, hashlib.sha256()
+        for tensor in (*module.parameters(), *module.buffers()):
+            digest.update(tensor.detach().contiguous().numpy())
+        code = inspect.getsource(sys.modules[type(module).__module__]), self.call.name, repr(module)
+        versions = [version(package) for package in ("incabin", "openvino", "timm")]
+        return fingerprint(digest.hexdigest(), code, versions, sample.shape, sample.dtype)
+
+
+class _Call(nn.Module):
+    def __init__(self, module: nn.Module, name: str) -> None:
+        super().__init__()
+        self.module, self.name = module, name
+
+    def forward(self, batch: Tensor) -> Any:
+        return getattr(type(self.module), self.name)(self.module, batch)
+
+
+def _openvino() -> Any:
+    # OpenVINO reports its use to Intel as it is imported, unless this package seems to be missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino

@@ -1,0 +1,102 @@
+"""The fast path gives what eager PyTorch does."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+from experiments import quantising
+from incabin.activity.network import ActivityModel
+from incabin.io.parallel import prefetched
+from incabin.runtime import compiled
+from incabin.runtime.acceleration import accelerated, compile_for_training, heavy
+from incabin.runtime.int8 import quantise, recorded_ranges
+from incabin.runtime.machine import has_fast_bfloat16
+from tests.support import QUIET, activity
+
+CPU = torch.device("cpu")
+TOLERANCE = 0.03 if has_fast_bfloat16(CPU) else 1e-5
+
+
+class Network(nn.Module):
+    def __init__(self, seed=0):
+        super().__init__()
+        torch.manual_seed(seed)
+        self.layers = nn.Sequential(
+            nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.BatchNorm2d(32), nn.Conv2d(32, 32, 1)
+        )
+        self.eval().requires_grad_(False)
+
+    @heavy
+    def forward(self, images):
+        maps = self.layers(images)
+        return maps, maps.mean(dim=(1, 2, 3))
+
+
+def test_batches_of_any_length_and_size_give_pytorchs_answers():
+    fast = accelerated(Network(), CPU)
+    for shape in ((5, 3, 8, 8), (1, 3, 8, 8), (139, 3, 8, 8), (2, 3, 12, 8)):
+        images = torch.randn(shape)
+        torch.testing.assert_close(fast(images), Network()(images), atol=TOLERANCE, rtol=0)
+
+
+def test_a_kept_graph_is_reused_but_never_for_other_weights_or_when_damaged(monkeypatch):
+    images, run = torch.randn(1, 3, 8, 8), Path("run")
+    first = accelerated(Network(), CPU, run)(images)
+    with monkeypatch.context() as patch:
+        patch.delattr(torch.jit, "trace")
+        torch.testing.assert_close(accelerated(Network(), CPU, run)(images), first)
+    next(run.rglob("*.xml")).write_text("<net")
+    for seed in (0, 1):
+        answer = accelerated(Network(seed), CPU, run)(images)
+        torch.testing.assert_close(answer, Network(seed)(images), atol=TOLERANCE, rtol=0)
+
+
+def test_int8_is_close_and_openvino_really_computes_in_it():
+    images, network = torch.randn(4, 3, 16, 16), Network()
+    with recorded_ranges(network) as ranges:
+        exact, _ = network(images)
+    assert list(ranges) == ["layers.2"]  # The stem is too narrow, and the last layer's input has a sign.
+    quantise(network, ranges)
+    imitated, _ = network(images)
+    assert 0 < (imitated - exact).abs().max() < 0.03 * exact.abs().max()
+    fast = accelerated(network, CPU)
+    torch.testing.assert_close(fast(images)[0], imitated, atol=max(TOLERANCE, 2e-3), rtol=0)
+    ((graph, _),) = fast.forward.networks.values()
+    assert any(
+        "8" in op.rt_info["runtimePrecision"].astype(str) for op in graph.get_runtime_model().get_ops()
+    )
+
+
+@pytest.mark.parametrize("largest_loss", [1, -1])
+def test_fit_allows_int8_only_if_the_validation_scores_hold(dad, monkeypatch, largest_loss):
+    monkeypatch.setattr(quantising, "LARGEST_LOSS", largest_loss)
+    model = ["--preset=paper", "--model.weights=null", "--model.width=64", "--data.size=[16,16]"]
+    brief = ["--data.sources=[top_IR]", "--data.batch_size=8", "--trainer.max_steps=2"]
+    assert activity("fit", "--data.root", dad, *model, *brief, "--run=run", *QUIET) == 0
+    assert bool(ActivityModel.load("run").int8_ranges) == (largest_loss > 0)
+    assert json.loads(Path("run/run.json").read_text())["finished"]
+
+
+def test_plain_mode_and_a_gpu_do_without_openvino(monkeypatch):
+    monkeypatch.setattr(compiled, "_openvino", None)
+    monkeypatch.setattr("incabin.runtime.acceleration.find_spec", bool)
+    monkeypatch.setattr(torch, "compile", lambda method: lambda images: "compiled")
+    monkeypatch.setattr(torch._dynamo.config, "suppress_errors", False)
+    compile_for_training(network := Network(), torch.device("cuda"))
+    assert network(None) == "compiled"
+    monkeypatch.setenv("INCABIN_PLAIN", "1")
+    images = torch.randn(1, 3, 8, 8)
+    torch.testing.assert_close(accelerated(Network(), CPU)(images), Network()(images), atol=0, rtol=0)
+
+
+def test_prefetching_keeps_the_order_and_passes_an_error_on():
+    def items():
+        yield from range(7)
+        raise OSError("damaged")
+
+    assert list(prefetched(range(7), ahead=2, chunk=3)) == list(range(7))
+    with pytest.raises(OSError, match="damaged"):
+        list(prefetched(items(), ahead=2))
