@@ -49,6 +49,7 @@ class ActivityData(BatchDataModule):
         stride: The spacing of a clip's frames, in kept frames.
         batch_size: Clips a step, over all processes together.
         normal_share: The share of normal driving in a batch. The other classes share the rest equally.
+            With null, its share of the data, but from 0.15 to 0.5.
         least_epoch_clips: An epoch is one pass over the distractions, or this many clips if that is more.
         decide_every: In testing, frames between two decisions.
         validate_every: In validation, frames between two decisions.
@@ -76,7 +77,7 @@ class ActivityData(BatchDataModule):
         stride: PositiveInt = 4,
         augmentation: ClipAugmentation = ClipAugmentation(),
         batch_size: PositiveInt = 32,
-        normal_share: OpenUnitInterval = 0.5,
+        normal_share: OpenUnitInterval | None = 0.5,
         least_epoch_clips: NonNegativeInt = 0,
         decide_every: PositiveInt = 8,
         validate_every: PositiveInt = 64,
@@ -181,13 +182,12 @@ class ActivityData(BatchDataModule):
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
         clips = replace(clips, with_keys=self.trainer.lightning_module.momentum != 0)
         distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]
-        others = (1 - self.normal_share) * (distractions > 0) / np.count_nonzero(distractions)
-        epoch_clips = max(self.least_epoch_clips, distractions.sum() / (1 - self.normal_share))
+        normal_share = self.normal_share or float(np.clip(np.mean(clips.labels == 0), 0.15, 0.5))
+        others = (1 - normal_share) * (distractions > 0) / np.count_nonzero(distractions)
+        epoch_clips = max(self.least_epoch_clips, distractions.sum() / (1 - normal_share))
         features = self._feature_store()
         batches = features.training(clips, self.feature_draws) if features and self.feature_draws else clips
-        return self.training_loader(
-            batches, clips.labels, np.array([self.normal_share, *others]), epoch_clips
-        )
+        return self.training_loader(batches, clips.labels, np.array([normal_share, *others]), epoch_clips)
 
     def val_dataloader(self) -> list[DataLoader[Any]]:
         features = self._feature_store()

@@ -81,7 +81,9 @@ class ClipAugmentation:
             warped = F.grid_sample(
                 videos.flatten(1, 2), grids[view], padding_mode="border", align_corners=False
             )
-            varied[source] = self._degraded(warped.unflatten(1, videos.shape[1:3]), _stream(seed, "source", source))
+            varied[source] = self._degraded(
+                warped.unflatten(1, videos.shape[1:3]), _stream(seed, "source", source)
+            )
         return varied
 
     def _amounts(self, rng: np.random.Generator, low: float, high: float, *shape: int) -> np.ndarray:

@@ -23,6 +23,8 @@ PAPER_QUEUE_SIZE = 16_384
 PAPER_MOMENTUM = 0.999
 MEMORY_SHARE = 0.02
 """A scaled queue and key encoder remember this share of the run."""
+_FAMILIAR_SHARE, _MOST_FAMILIAR = 0.15, 4096
+"""Of the run's clips, the latest ones say what the known classes look like."""
 
 
 class SuMoCo(LightningModule):
@@ -131,10 +133,12 @@ class SuMoCo(LightningModule):
             self.key_encoder = self.model.encoder.copy_for_keys() if self.momentum else None
             self.queue = LabelledQueue(size, self.model.encoder.fusion.branches, EMBEDDING_WIDTH)
             backbones, classes = self.model.encoder.backbones, len(data.inputs.classes)
-            taught_alone = backbones.sources if self.source_weight and not backbones.frozen else ()
-            self.source_classifiers = nn.ModuleList(
-                nn.Linear(backbones.width, classes) for _ in taught_alone
+            recent = round(_FAMILIAR_SHARE * self.trainer.estimated_stepping_batches * data.batch_size)
+            self.recent = LabelledQueue(
+                min(_MOST_FAMILIAR, 1 + recent), self.model.encoder.fusion.branches, backbones.width
             )
+            taught_alone = backbones.sources if self.source_weight and not backbones.frozen else ()
+            self.source_classifiers = nn.ModuleList(nn.Linear(backbones.width, classes) for _ in taught_alone)
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
         features = self.model.encoder.backbones(batch.queries)
@@ -145,7 +149,7 @@ class SuMoCo(LightningModule):
             with torch.no_grad():
                 # On running statistics, BatchNorm cannot leak a batch's make-up from the keys to the queries.
                 key_fused, keys = self.key_encoder.eval()(batch.keys)
-            self._enqueue(keys, torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED))
+            self._push(self.queue, keys, torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED))
 
         contrastive = torch.stack(
             [
@@ -161,7 +165,8 @@ class SuMoCo(LightningModule):
         ).mean()
 
         if self.key_encoder is None:
-            self._enqueue(queries.detach(), labels)
+            self._push(self.queue, queries, labels)
+        self._push(self.recent, fused.vectors, labels)
 
         logits = self.model.classifier(fused.vectors.detach().lerp(fused.vectors, self.classifier_weight))
         gamma = 0 if self.model.spec.inputs.classes[1:] == (DISTRACTED,) else self.focal_gamma
@@ -173,19 +178,29 @@ class SuMoCo(LightningModule):
     def _loss_of_each_source(self, features: Features, labels: Tensor) -> Tensor | float:
         return sum(
             self.source_weight
-            * focal_loss(classify(tokens.mean(dim=1)).float(), labels.where(present, UNLABELLED), 0, self.label_smoothing)
+            * focal_loss(
+                classify(tokens.mean(dim=1)).float(),
+                labels.where(present, UNLABELLED),
+                0,
+                self.label_smoothing,
+            )
             for classify, tokens, present in zip(
                 self.source_classifiers, features.tokens.unbind(1), features.present.T, strict=False
             )
         )
 
-    def _enqueue(self, keys: Tensor, labels: Tensor) -> None:
-        keys, labels = self._from_all_processes(keys), self._from_all_processes(labels)
-        self.queue.push(keys, labels)
-        self.model.remember(keys, labels, share=min(1, len(keys) / len(self.queue.keys)))
+    def _push(self, queue: LabelledQueue, keys: Tensor, labels: Tensor) -> None:
+        """With those of all processes."""
+        queue.push(
+            *(
+                self.trainer.strategy.all_gather(each).reshape(-1, *each.shape[1:])
+                for each in (keys.detach(), labels)
+            )
+        )
 
-    def _from_all_processes(self, tensor: Tensor) -> Tensor:
-        return self.trainer.strategy.all_gather(tensor).reshape(-1, *tensor.shape[1:])
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "fit" and self.recent.keys.isfinite().all():
+            self.model.familiarity.fit(self.recent.keys, self.recent.labels)
 
     def validation_step(self, batch: EvaluationBatch, batch_idx: int, dataloader_idx: int = 0) -> Decisions:  # type: ignore[override]
         return self.model.decide(batch.clips)

@@ -18,11 +18,15 @@ GRACE_S = 1
 """An event that begins this soon after a distraction is late, not false."""
 STUCK_S = 5
 """Each time this long that an event lasts in normal driving is one more false alarm."""
-FAMILIAR_SHARE = 0.995
+FAMILIAR_SHARE = 0.99
 """This share of the validation drivers' frames lie nearer to a known class than `unknown_distance`."""
 
 _TEMPERATURES = np.geomspace(0.25, 4, 25)
-_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98)
+_THRESHOLDS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98)
+_SMOOTHINGS_S = np.array([0.25, 0.5, 0.75, 1, 1.5])
+_QUIET = 0.3
+"""A class is smoothed until its belief stays below this in normal driving. The margin up to the lowest
+threshold is for the hours of driving that validation has not seen."""
 
 
 class _Drive(NamedTuple):
@@ -30,7 +34,7 @@ class _Drive(NamedTuple):
     times_s: np.ndarray  # (decision,)
     length_s: float
     distractions_s: np.ndarray  # (distraction, 2): start and end
-    unlabelled_s: np.ndarray
+    excused_s: np.ndarray  # those and the unlabelled stretches, each with its grace
     normal_s: float
 
 
@@ -50,7 +54,14 @@ class LabelledDrives:
             decisions, times_s = slice(held[0], held[-1] + 1), edges_s[: -1 : protocol.every]
             normal_s = float(np.diff(spans_s[kinds == 0]).sum())
             drives.append(
-                _Drive(decisions, times_s, edges_s[-1], spans_s[kinds > 0], spans_s[kinds < 0], normal_s)
+                _Drive(
+                    decisions,
+                    times_s,
+                    edges_s[-1],
+                    spans_s[kinds > 0],
+                    spans_s[kinds != 0] + np.array([0, GRACE_S]),
+                    normal_s,
+                )
             )
         return cls(drives)
 
@@ -67,7 +78,7 @@ class LabelledDrives:
         return scores
 
     def calibration(self, answers: Answers, novelty: np.ndarray, false_alarms_per_hour: float) -> Calibration:
-        """The likeliest temperature, and the lowest threshold that keeps to the rate of false alarms."""
+        """The likeliest temperature, the least smoothing, and the lowest threshold that keeps to the rate."""
         known = answers.where(answers.labels >= 0)
         if not len(known.labels):
             return Calibration()
@@ -81,6 +92,7 @@ class LabelledDrives:
             ).sum(),
         )
         beliefs = calibrated(answers.decisions, novelty, fitted)
+        fitted = replace(fitted, smoothing_s=self._smoothing_s(beliefs))
         for threshold in _THRESHOLDS:
             scores = self._event_scores(beliefs, answers, replace(fitted, threshold=threshold))
             if scores.get("false_alarms_per_hour", 0) <= false_alarms_per_hour:
@@ -92,6 +104,20 @@ class LabelledDrives:
             normal_driving_hours=scores.get("normal_driving_hours", 0),
         )
 
+    def _smoothing_s(self, beliefs: np.ndarray) -> tuple[float, ...]:
+        """A class that normal driving is mistaken for now and then must last longer to be believed."""
+        peaks = np.zeros((len(_SMOOTHINGS_S), beliefs.shape[1] - 1))
+        for drive in self.drives:
+            excused = (drive.times_s[:, None] >= drive.excused_s[:, 0]) & (
+                drive.times_s[:, None] < drive.excused_s[:, 1]
+            )
+            mistaken = np.nan_to_num(beliefs[drive.decisions, 1:]) * ~excused.any(axis=1, keepdims=True)
+            smoothed = np.zeros_like(peaks)
+            for elapsed_s, belief in zip(np.diff(drive.times_s, prepend=0), mistaken, strict=True):
+                smoothed += (belief - smoothed) * -np.expm1(-elapsed_s / _SMOOTHINGS_S[:, None])
+                peaks = np.maximum(peaks, smoothed)
+        return tuple(_SMOOTHINGS_S[(peaks[:-1] >= _QUIET).sum(axis=0)].tolist())
+
     def _event_scores(
         self, beliefs: np.ndarray, answers: Answers, calibration: Calibration
     ) -> dict[str, float]:
@@ -100,9 +126,8 @@ class LabelledDrives:
             spells_s = np.reshape(
                 [*_spells_s(drive, beliefs, EventDetector(answers.classes, calibration))], (-1, 2)
             )
-            excused_s = np.vstack([drive.distractions_s, drive.unlabelled_s]) + np.array([0, GRACE_S])
             for start_s, end_s in spells_s:
-                rightly_s = np.diff(excused_s.clip(start_s, end_s)).sum()
+                rightly_s = np.diff(drive.excused_s.clip(start_s, end_s)).sum()
                 false_alarms += (rightly_s == 0) + int(max(0, end_s - start_s - rightly_s) // STUCK_S)
             for start_s, end_s in drive.distractions_s:
                 if end_s - start_s >= LEAST_DISTRACTION_S:
@@ -110,7 +135,7 @@ class LabelledDrives:
                     delays_s.append(max(0, found_s[0] - start_s) if len(found_s) else np.nan)
         scores: dict[str, float] = {}
         if hours := sum(drive.normal_s for drive in self.drives) / 3600:
-            scores |= {"false_alarms_per_hour": false_alarms / hours, "normal_driving_hours": hours}
+            scores |= {"false_alarms_per_hour": float(false_alarms) / hours, "normal_driving_hours": hours}
         if delays_s:
             scores["events_found"] = float(np.mean(~np.isnan(delays_s)))
         if scores.get("events_found"):

@@ -16,7 +16,7 @@ _STOP_SHARE = 0.6
 """A distraction ends when its score falls to this share of the threshold that began it."""
 _LEAD = 0.4
 """Within a distraction, another activity takes over once it leads by this much."""
-_UNKNOWN_SHARPNESS = 8
+_UNKNOWN_SHARPNESS = 4
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ def calibrated(
 class EventDetector:
     def __init__(self, classes: Sequence[str], calibration: Calibration) -> None:
         self.names, self.calibration = (*classes, UNKNOWN), calibration
+        self.smoothing_s = np.array(calibration.smoothing_s)
         self.beliefs: np.ndarray | None = None
         self.current: Event | None = None
         self.time_s = 0.0
@@ -78,7 +79,8 @@ class EventDetector:
         if self.beliefs is None:
             # The first clip holds a single frame, which alone must not raise an alarm.
             self.beliefs, elapsed_s = np.eye(len(beliefs))[0], 0
-        self.beliefs += (beliefs - self.beliefs) * (1 - math.exp(-elapsed_s / self.calibration.smoothing_s))
+        self.beliefs[1:] += (beliefs - self.beliefs)[1:] * -np.expm1(-elapsed_s / self.smoothing_s)
+        self.beliefs[0] = max(0, 1 - self.beliefs[1:].sum())
         distracted = self.distraction > self.calibration.threshold * (_STOP_SHARE if self.current else 1)
         overtaken = (
             self.current and self.beliefs[1:].max() - self.beliefs[self.names.index(self.state)] > _LEAD

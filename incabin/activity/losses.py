@@ -48,6 +48,8 @@ def _log_sum_exp(similarity: Tensor, included: Tensor) -> Tensor:
 
 def focal_loss(logits: Tensor, labels: Tensor, gamma: float, smoothing: float = 0) -> Tensor:
     """With `gamma` 0 and two classes, this is binary cross-entropy."""
-    surprise = F.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=smoothing)
+    surprise = F.cross_entropy(
+        logits, labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=smoothing
+    )
     doubt = -torch.expm1(-surprise)
     return (doubt**gamma * surprise).sum() / (labels != UNLABELLED).sum().clamp(min=1)

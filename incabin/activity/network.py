@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from incabin.activity.backbones import R3D_18, build_backbone
 from incabin.activity.batches import Clips, Decisions, Features
+from incabin.activity.familiarity import Familiarity
 from incabin.activity.fusion import Fused, Fusion
 from incabin.activity.spec import ActivitySpec, Source, views
 from incabin.runtime.saved_model import SavedModel
@@ -130,17 +131,18 @@ class ActivityModel(SavedModel):
     task = "activity"
     spec_type = ActivitySpec
     spec: ActivitySpec
-    prototypes: Tensor
 
     def __init__(self, spec: ActivitySpec, weights: str | None = None) -> None:
         super().__init__()
         self.spec, self.suits_int8 = spec, spec.architecture.backbone == R3D_18
         self.encoder = Encoder(spec, weights)
-        self.classifier = Heads(
-            self.encoder.fusion.branches, self.encoder.backbones.width, len(spec.inputs.classes)
+        branches, width, classes = (
+            self.encoder.fusion.branches,
+            self.encoder.backbones.width,
+            len(spec.inputs.classes),
         )
-        shape = len(spec.inputs.classes), self.encoder.fusion.branches, EMBEDDING_WIDTH
-        self.register_buffer("prototypes", torch.zeros(shape))
+        self.classifier = Heads(branches, width, classes)
+        self.familiarity = Familiarity(branches, classes, width)
 
     def forward(self, clips: Clips | Features) -> Tensor:
         """Probabilities, (clip, class). They are NaN for a clip with no source."""
@@ -148,13 +150,7 @@ class ActivityModel(SavedModel):
 
     def decide(self, clips: Clips | Features) -> Decisions:
         features = self.encoder.backbones(clips)
-        (vectors, valid), embeddings = self.encoder(features)
+        vectors, valid = self.encoder.fusion(features)
         weights = valid[..., None] / valid.sum(dim=1)[:, None, None]
-        cosines = (embeddings[:, :, None] * F.normalize(self.prototypes, dim=-1).transpose(0, 1)).sum(dim=-1)
-        novelty = 1 - (cosines * weights).sum(dim=1).amax(dim=-1)
+        novelty = (self.familiarity(vectors) * weights).sum(dim=1).amin(dim=-1)
         return Decisions((self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1), novelty, features)
-
-    def remember(self, embeddings: Tensor, labels: Tensor, share: float) -> None:
-        """Turn each class's prototype towards its embeddings, (clip, branch, channel)."""
-        members = labels[None] == torch.arange(len(self.prototypes), device=labels.device)[:, None, None]
-        self.prototypes.lerp_((members[..., None] * embeddings).sum(dim=1), share)

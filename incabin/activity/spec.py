@@ -80,9 +80,10 @@ class Calibration:
 
     temperature: float = 1
     threshold: float = 0.5
-    unknown_distance: float = 2
-    """From the nearest known class, as one minus the embeddings' cosine."""
-    smoothing_s: float = 0.25
+    unknown_distance: float = 1e6
+    """From the nearest known class."""
+    smoothing_s: tuple[float, ...] = (0.25,)
+    """For each distraction and then for the unknown, or one for all."""
     false_alarms_per_hour: float | None = None
     """What the threshold gave on those drivers,"""
     normal_driving_hours: float = 0

@@ -113,6 +113,16 @@ def test_an_alarm_that_never_ends_is_false_many_times(drive):
     assert drives.scores(always, novelty, Calibration())["false_alarms_per_hour"] > 600
 
 
+def test_a_class_that_flickers_in_normal_driving_must_last_longer(drive):
+    drives, answers, novelty = drive
+    decisions = np.tile([0.98, 0.01, 0.01], (6000, 1))
+    decisions[1000:1100], decisions[2000:2100], decisions[4000:4003] = np.eye(3)[[1, 2, 2]]
+    calibration = drives.calibration(replace(answers, decisions=decisions), 0 * novelty, 1)
+    assert calibration.smoothing_s == (0.25, 1, 0.25)
+    scores = drives.scores(replace(answers, decisions=decisions), 0 * novelty, calibration)
+    assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
+
+
 def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):
     drives, answers, _ = drive
     novelty = np.where(np.arange(6000) % 100 == 0, 0.3, 0.05)

@@ -5,11 +5,14 @@ from typing import get_args
 import pytest
 import timm
 import torch
+from sklearn.covariance import EmpiricalCovariance
 from torchvision.models.video import r3d_18
 
 from callbacks.momentum_encoder import follow
 from incabin.activity.backbones import R3D18
 from incabin.activity.batches import Clips, Features
+from incabin.activity.familiarity import Familiarity
+from incabin.activity.losses import UNLABELLED
 from incabin.activity.fusion import Patches, PatchMasking, masked_sources
 from incabin.activity.network import ActivityModel
 from incabin.activity.spec import ClipShape, FusionName, Source
@@ -96,6 +99,18 @@ def test_motion_alone_can_be_learned():
         torch.nn.functional.nll_loss(model(clips()).log(), labels).backward()
         optimizer.step()
     assert (model.eval()(clips()).argmax(dim=1) == labels).all()
+
+
+def test_familiarity_is_the_mahalanobis_distance_to_each_class():
+    labels = torch.arange(3000) % 2
+    vectors = torch.randn(3000, 4) @ torch.tensor([[1, 0.5, 0, 0], [0, 1, 0, 0], [0, 0, 2, 0], [0, 0, 0, 1]])
+    expected = EmpiricalCovariance().fit(vectors).mahalanobis(vectors[:9] + 1) ** 0.5
+    vectors[labels == 1] += 5
+    vectors[-1], labels[-1] = 1000, UNLABELLED
+    familiarity = Familiarity(1, 2, 4)
+    familiarity.fit(vectors[:, None], labels[:, None])
+    distances = familiarity(vectors[:9, None] + 1)[range(9), 0, labels[:9]]
+    assert distances.numpy() == pytest.approx(expected, rel=0.06)
 
 
 def test_overlapping_clips_share_their_frames_embeddings():

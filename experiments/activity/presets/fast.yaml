@@ -29,7 +29,7 @@ data:
   frames: 12
   stride: 4 # It divides the 8 frames between decisions, so each decision embeds only two new frames.
   batch_size: 24
-  normal_share: 0.15
+  normal_share: null # As in the data.
   least_epoch_clips: 12000
   validate_every: 8
   augmentation:
