@@ -177,10 +177,11 @@ class ActivityData(BatchDataModule):
         self.drives = LabelledDrives.of(self.continuous, split, self.inputs.classes[0], rate)
 
     def train_dataloader(self) -> DataLoader[Any]:
-        if self.trainer.lightning_module.architecture.backbone == R3D_18:
+        module: Any = self.trainer.lightning_module
+        if module.architecture.backbone == R3D_18:
             self.augmentation = replace(self.augmentation, frames=None)
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
-        clips = replace(clips, with_keys=self.trainer.lightning_module.momentum != 0)
+        clips = replace(clips, with_keys=module.momentum != 0)
         distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]
         normal_share = self.normal_share or float(np.clip(np.mean(clips.labels == 0), 0.15, 0.5))
         others = (1 - normal_share) * (distractions > 0) / np.count_nonzero(distractions)

@@ -159,4 +159,4 @@ class PostureData(BatchDataModule):
 
 def _labelled_keypoints(images: list[LabelledImage]) -> np.ndarray:
     flags = [person.keypoints[:, 2] for image in images for person in image.people]
-    return np.reshape(flags, (-1, len(KEYPOINTS))).any(axis=0)
+    return np.count_nonzero(np.reshape(flags, (-1, len(KEYPOINTS))), axis=0) > 0

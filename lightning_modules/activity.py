@@ -1,7 +1,7 @@
 """SuMoCo: supervised momentum contrast, with a classifier on detached features."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -208,15 +208,14 @@ class SuMoCo(LightningModule):
     test_step = predict_step = validation_step  # type: ignore[assignment]
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        classifier_rate = self.learning_rate * self.classifier_rate_factor
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.model.encoder.parameters() if p.requires_grad]},
+            {"params": self.source_classifiers.parameters()},
+            {"params": self.model.classifier.parameters(), "lr": classifier_rate},
+        ]
         optimizer = torch.optim.Adam(
-            [
-                {"params": [p for p in self.model.encoder.parameters() if p.requires_grad]},
-                {"params": self.source_classifiers.parameters()},
-                {
-                    "params": self.model.classifier.parameters(),
-                    "lr": self.learning_rate * self.classifier_rate_factor,
-                },
-            ],
+            groups,
             lr=float(self.learning_rate),  # The parser's own number types do not load safely.
             weight_decay=float(self.weight_decay),
             decoupled_weight_decay=self.decoupled_weight_decay,

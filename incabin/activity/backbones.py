@@ -41,7 +41,7 @@ class R3D18(nn.Module):
             require_fit(network, tensors, f"The weights {weights} are neither R3D-18's nor ResNet-18's")
             network.load_state_dict(tensors, strict=False)
         if channels == 1:
-            first = network.get_submodule("stem.0")
+            first: Any = network.get_submodule("stem.0")
             first.weight, first.in_channels = nn.Parameter(first.weight.sum(dim=1, keepdim=True)), 1
         self.layers = nn.Sequential(*network.children())
         self.layers.to(memory_format=torch.channels_last_3d)

@@ -53,7 +53,7 @@ class _FaithfulLoader(yaml.SafeLoader):
         self.depth, self.values = 0, 0
         self.sizes: dict[yaml.Node | None, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """An alias counts as all that it stands for, as a few lines of them can make billions of values."""
         if self.depth == YAML_DEEPEST:
             raise yaml.YAMLError(f"it is nested more than {YAML_DEEPEST} levels deep, the limit.")

@@ -64,7 +64,7 @@ class Video:
             container.streams.video[0].thread_type = "AUTO"
             count, start_s = 0, None
             for frame in container.decode(video=0):
-                time_s = count / self.frame_rate if frame.pts is None else frame.time
+                time_s = count / self.frame_rate if frame.time is None else frame.time
                 start_s = time_s if start_s is None else start_s
                 pixels = frame.to_ndarray(format="rgb24" if rgb else _own_format(frame))
                 yield time_s - start_s, np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))

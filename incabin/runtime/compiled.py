@@ -94,7 +94,7 @@ class CompiledMethod:
     def _name_for(self, sample: Tensor) -> str:
         module, digest = self.call.module, hashlib.sha256()
         for tensor in (*module.parameters(), *module.buffers()):
-            digest.update(tensor.detach().contiguous().numpy())
+            digest.update(tensor.detach().contiguous().numpy().data)
         code = inspect.getsource(sys.modules[type(module).__module__]), self.call.name, repr(module)
         versions = [version(package) for package in ("incabin", "openvino", "timm")]
         return fingerprint(digest.hexdigest(), code, versions, sample.shape, sample.dtype)

@@ -30,7 +30,7 @@ def recorded_ranges(model: nn.Module) -> Iterator[dict[str, float]]:
 
     with ExitStack() as hooks:
         for name, layer in model.named_modules():
-            if type(layer) in (nn.Conv2d, nn.Conv3d) and min(layer.weight.shape[:2]) >= _LEAST_CHANNELS:  # type: ignore[index]
+            if type(layer) in (nn.Conv2d, nn.Conv3d) and min(layer.weight.shape[:2]) >= _LEAST_CHANNELS:
                 hooks.enter_context(layer.register_forward_pre_hook(partial(record, name)))
         yield ranges
     for name in signed:

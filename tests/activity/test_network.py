@@ -12,8 +12,8 @@ from callbacks.momentum_encoder import follow
 from incabin.activity.backbones import R3D18
 from incabin.activity.batches import Clips, Features
 from incabin.activity.familiarity import Familiarity
-from incabin.activity.losses import UNLABELLED
 from incabin.activity.fusion import Patches, PatchMasking, masked_sources
+from incabin.activity.losses import UNLABELLED
 from incabin.activity.network import ActivityModel
 from incabin.activity.spec import ClipShape, FusionName, Source
 from incabin.io.errors import UserError
