@@ -55,10 +55,6 @@ class _Job:
     fingerprint: str
     pixels: Path
 
-    @property
-    def index(self) -> Path:
-        return self.pixels.with_suffix(".npz")
-
 
 @dataclass(frozen=True)
 class _Plan:
@@ -136,7 +132,7 @@ class FrameStore:
         require_space(self.folder, max(0, needed - replaced))
 
     def _build(self, job: _Job) -> None:
-        job.index.unlink(missing_ok=True)
+        _index_of(job.pixels).unlink(missing_ok=True)
         present, unreadable = np.zeros(len(job.kept), bool), list[str]()
         frame = np.zeros(self._shape(job.source), f"<u{job.source.bits // 8}")
         moments = np.zeros(2)
@@ -149,7 +145,7 @@ class FrameStore:
                 file.write(frame.data)
         mean, mean_square = moments / max(1, int(present.sum()) * frame.size)
         # The index is written last: it is what says that the pixels are whole.
-        with atomic(job.index) as draft:
+        with atomic(_index_of(job.pixels)) as draft:
             np.savez(
                 draft,
                 format_version=FORMAT_VERSION,
@@ -184,11 +180,23 @@ def require_space(store: Path, needed: int) -> None:
     log.info(summary)
 
 
-def _finished_track(job: _Job) -> Track | None:
-    if not (job.index.exists() and job.pixels.exists()):
+def read_track(pixels: Path) -> Track | None:
+    """None unless it is whole."""
+    if not (pixels.exists() and _index_of(pixels).exists()):
         return None
-    with np.load(job.index) as index:
-        if index["fingerprint"] != job.fingerprint or index["size"] != job.pixels.stat().st_size:
+    with np.load(_index_of(pixels)) as index:
+        if index["size"] != pixels.stat().st_size:
             return None
         moments = float(index["mean"]), float(index["mean_square"])
-        return Track(job.pixels, job.fingerprint, index["present"], *moments, index["unreadable"].tolist())
+        return Track(
+            pixels, str(index["fingerprint"]), index["present"], *moments, index["unreadable"].tolist()
+        )
+
+
+def _finished_track(job: _Job) -> Track | None:
+    track = read_track(job.pixels)
+    return track if track and track.fingerprint == job.fingerprint else None
+
+
+def _index_of(pixels: Path) -> Path:
+    return pixels.with_suffix(".npz")

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from incabin.activity.scoring import HEADLINE
 from incabin.synthetic.dad import SimulatedDad
+from lightning_modules.activity import SuMoCo
 from tests.support import BRIEF, QUIET, TINY, activity, command, metrics, write_frames
 
 
@@ -123,10 +124,22 @@ def test_a_run_that_stopped_before_its_first_checkpoint_keeps_its_settings(dad, 
     assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["data"]["root"] == str(dad)
 
 
-def test_a_nan_loss_stops_the_run(dad, capsys):
-    assert activity("fit", "--data.root", dad, "--run", "run", *BRIEF, "--model.learning_rate=1e30") == 1
-    assert "turned NaN" in capsys.readouterr().err
-    assert not Path("run/model.safetensors").exists()
+@pytest.mark.parametrize("epoch", [0, 1])
+def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(dad, capsys, monkeypatch, epoch):
+    def poisoned(module, batch, batch_idx, step=SuMoCo.training_step):
+        return step(module, batch, batch_idx) * (
+            torch.nan if (module.current_epoch, batch_idx) == (epoch, 1) else 1
+        )
+
+    monkeypatch.setattr(SuMoCo, "training_step", poisoned)
+    length = ["--trainer.max_epochs=3", "--trainer.limit_train_batches=3", "--trainer.limit_val_batches=1"]
+    assert activity("fit", "--data.root", dad, "--run", "run", *BRIEF, *length) == 1
+    assert f"turned NaN in epoch {epoch}" in capsys.readouterr().err
+    assert Path("run/checkpoints/last.ckpt").exists() == bool(epoch)
+    if epoch:
+        saved = torch.load("run/checkpoints/last.ckpt")
+        assert saved["epoch"] == 0
+        assert all(tensor.isfinite().all() for tensor in saved["state_dict"].values())
 
 
 @pytest.mark.parametrize(
