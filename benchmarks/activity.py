@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from benchmarks.bench import ACTIVITY, QUIET, Bench, Cost, Rate
-from benchmarks.models import fast_activity, untrained
+from benchmarks.models import SMALL_DRIVES, small_activity, untrained
 
 FRAME_RATE, EVERY = 45, 8
 
@@ -18,7 +18,7 @@ def measure(bench: Bench) -> Iterator[str]:
         "--test_seconds=2",
     ]
     bench.once("dad", ACTIVITY, "synthesize", "--out=dad", *drivers)
-    fast, paper = fast_activity(bench), untrained(bench, "activity")
+    fast, paper = untrained(bench, "activity-fast"), untrained(bench, "activity-paper")
 
     def drive(decisions: int) -> str:
         name = f"drives/dad-{decisions}"
@@ -60,16 +60,21 @@ def measure(bench: Bench) -> Iterator[str]:
     yield f"monitor, fast: {watching.against(baseline, 20)}"
     speed = EVERY / FRAME_RATE / watching.each_s
     yield f"  {speed:.1f}x real time; 10 times the frames take {watching.memory_growth:.2f}x the memory"
-    yield from _subsets(bench, fast)
+    tests = [(ACTIVITY, "test"), (ACTIVITY, "test"), ("benchmarks.baselines.plain_test",)]
+    _, subsets, alone = (
+        bench.run(*command, "--run", fast, "--data.root=dad", "--out", bench.fresh("test"), QUIET)
+        for command in tests  # The first stores the frames.
+    )
+    yield f"test, fast, 15 subsets: {subsets.seconds / alone.seconds:.2f}x one plain pass (target 1.3x)"
+    yield _accuracy(bench)
 
 
-def _subsets(bench: Bench, model: str) -> Iterator[str]:
-    def test(*command: str, plain: bool = False) -> tuple[float, float]:
+def _accuracy(bench: Bench) -> str:
+    drivers = ["--seed=3", "--training_drivers=0", "--test_drivers=1", *SMALL_DRIVES]
+    bench.once("small-dad", ACTIVITY, "synthesize", "--out=small-dad", *drivers)
+    scores, model = [], small_activity(bench)
+    for plain in (False, True):
         out = bench.fresh("test")
-        cost = bench.run(*command, "--run", model, "--data.root=dad", "--out", out, QUIET, plain=plain)
-        return cost.seconds, json.loads((out / "metrics.json").read_text())["map_macro"]
-
-    _, exact = test(ACTIVITY, "test", plain=True)
-    (subsets_s, score), (alone_s, _) = test(ACTIVITY, "test"), test("benchmarks.baselines.plain_test")
-    yield f"test, fast, 15 subsets: {subsets_s / alone_s:.2f}x the time without (target 1.3x at most)"
-    yield f"  map_macro {score:.4f}, and in eager float32 {exact:.4f}; the paper's model has random weights"
+        bench.run(ACTIVITY, "test", "--run", model, "--data.root=small-dad", "--out", out, QUIET, plain=plain)
+        scores.append(json.loads((out / "metrics.json").read_text())["map_macro"])
+    return f"map_macro of the trained fast model: {scores[0]:.4f}, and in eager float32 {scores[1]:.4f}"

@@ -6,12 +6,13 @@ import timeit
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from incabin.activity.backbones import R3D_18
 from incabin.activity.batches import Clips
 from incabin.activity.network import ActivityModel
 from incabin.posture.occupant_model import OccupantModel
 from incabin.runtime.machine import best_device, fast_precision
 
-SIDE = 4096
+SIDE, DECIDE_EVERY = 4096, 8
 
 
 def peak_gflops() -> float:
@@ -29,13 +30,11 @@ def gflop(model: torch.nn.Module, inputs: object) -> float:
 
 
 def of_a_decision(model: ActivityModel) -> float:
-    """A 2D backbone has one new frame to embed."""
+    """A 2D backbone embeds only the frames that are new since the decision before."""
     sources, clip = model.spec.inputs.sources, model.spec.inputs.clip
-    frames = {
-        source.name: torch.zeros(clip.frames, source.channels, clip.height, clip.width) for source in sources
-    }
-    positions = torch.arange(clip.frames)[None]
-    return gflop(model, Clips(frames, positions, torch.ones(1, len(sources)) > 0, positions[:, -1:]))
+    new = clip.frames if model.spec.architecture.backbone == R3D_18 else DECIDE_EVERY // clip.stride
+    frames = {source.name: torch.zeros(new, source.channels, clip.height, clip.width) for source in sources}
+    return gflop(model, Clips(frames, torch.arange(clip.frames)[None] % new, torch.ones(1, len(sources)) > 0))
 
 
 posture, fast, paper = OccupantModel.load(sys.argv[1]), *map(ActivityModel.load, sys.argv[2:])

@@ -1,5 +1,6 @@
 """Runs commands as users do, and says what they cost."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -66,6 +67,10 @@ class Bench:
         """Run the command unless an earlier benchmark has left what it makes."""
         if not (self.folder / product).exists():
             self.run(module, *arguments)
+
+    def has_finished(self, run: str) -> bool:
+        record = self.folder / run / "run.json"
+        return record.exists() and json.loads(record.read_text())["finished"]
 
     def fresh(self, name: str) -> Path:
         shutil.rmtree(self.folder / "out" / name, ignore_errors=True)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import cycle, islice
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +26,7 @@ from incabin.runtime.int8 import recorded_ranges
 from incabin.synthetic.activities import SEEN
 from incabin.synthetic.realsense_file import RealSenseWriter
 
+FAST_PRESET = Path(__file__).parents[1] / "experiments/activity/presets/fast.yaml"
 RTMPOSE = "rtmpose-m_8xb256-420e_coco-256x192"
 
 
@@ -67,7 +68,7 @@ def untrained(folder: str) -> None:
     )
     paper = Architecture("r3d_18", 16, False, 2, 512, "mhsa", 1, 0, 0.5)
     models = {
-        "activity": (
+        "activity-paper": (
             ActivityModel(ActivitySpec(paper, inputs)),
             lambda model: model(Clips(frames, torch.arange(8)[None], torch.ones(1, 4, dtype=torch.bool))),
         ),
@@ -82,7 +83,13 @@ def untrained(folder: str) -> None:
         )
         for name, network in (("hrnet", "hrnet_w32"), ("rtmpose", RTMPOSE))
     }
+    fast = read_yaml(FAST_PRESET)
+    design = Architecture(**{field.name: fast["model"].get(field.name, 1) for field in fields(Architecture)})
+    clip = ClipShape(
+        *fast["data"]["size"], *(fast["data"][key] for key in ("frames", "stride", "frame_step"))
+    )
     with atomic(Path(folder)) as draft:
+        ActivityModel(ActivitySpec(design, replace(inputs, clip=clip))).save(draft / "activity-fast")
         for name, (model, run) in models.items():
             with recorded_ranges(model.eval()) as model.int8_ranges:
                 run(model)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench
-from benchmarks.models import fast_activity, fast_posture, untrained
+from benchmarks.models import fast_posture, untrained
 
 
 def measure(bench: Bench) -> Iterator[str]:
-    runs = fast_posture(bench), fast_activity(bench), untrained(bench, "activity")
+    runs = fast_posture(bench), untrained(bench, "activity-fast"), untrained(bench, "activity-paper")
     yield from bench.run("benchmarks.arithmetic", *runs).printed.splitlines()

@@ -26,7 +26,7 @@ from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.recordings import open_recording
 from incabin.posture.sighting import Sighting
 from incabin.posture.tracking import Track, untracked
-from incabin.runtime.acceleration import accelerated, heavy
+from incabin.runtime.fast_path import accelerated, heavy
 
 study, mode, *arguments = sys.argv[1:]
 

@@ -12,6 +12,7 @@ from callbacks.gathering import Rows
 from datamodules.activity import ActivityData
 from incabin.activity import figures
 from incabin.activity.bootstrap import bootstrap_intervals
+from incabin.activity.calibration import calibrate
 from incabin.activity.predictions import write_predictions
 from incabin.activity.scoring import Answers, continuous_scores, headline_scores, published_scores
 from lightning_modules.activity import SuMoCo
@@ -26,7 +27,7 @@ def answers_to(data: ActivityData, protocol: str, decisions: np.ndarray) -> Answ
 
 
 class ActivityScores(Callback):
-    """Each validation in `fit` calibrates the model, so the best one is saved with its own thresholds.
+    """Each validation calibrates the model, so the best one is saved with its own thresholds.
 
     `test` logs every score and draws the figures; `test` and `predict` write `predictions.csv`."""
 
@@ -58,12 +59,11 @@ class ActivityScores(Callback):
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data = data_of(trainer)
         answers = answers_to(data, "continuous", self.decisions["continuous"].gathered())
-        if trainer.state.fn == "fit":
-            assert isinstance(pl_module, SuMoCo)
-            calibration = data.drives.calibration(
-                answers, self.novelty.gathered(), pl_module.false_alarms_per_hour
-            )
-            pl_module.model.spec = replace(pl_module.model.spec, calibration=calibration)
+        assert isinstance(pl_module, SuMoCo)
+        calibration = calibrate(
+            data.drives, answers, self.novelty.gathered(), pl_module.false_alarms_per_hour
+        )
+        pl_module.model.spec = replace(pl_module.model.spec, calibration=calibration)
         scores = headline_scores(answers)
         pl_module.log_dict({f"val/{name}": value for name, value in scores.items()})
         if "map_macro" in scores:

@@ -2,7 +2,7 @@
 
 from lightning import Callback, LightningModule, Trainer
 
-from incabin.runtime.acceleration import compile_for_training
+from incabin.runtime.fast_path import compile_for_training
 
 
 class Compiling(Callback):

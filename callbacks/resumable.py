@@ -21,14 +21,15 @@ class Resumable(Checkpoint):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage != "fit":
             return
-        self.inputs = repr(trainer.datamodule.inputs)  # type: ignore[attr-defined]
-        if (
-            self.checkpoint.exists()
-            and torch.load(self.checkpoint, "cpu", mmap=True, weights_only=True)["inputs"] != self.inputs
-        ):
-            raise UserError(
-                f"The data has changed since {self.checkpoint.parents[1]} was started. Start a new run."
-            )
+        data: Any = trainer.datamodule  # type: ignore[attr-defined]
+        self.inputs = repr(data.inputs) + data.labels_fingerprint
+        if self.checkpoint.exists():
+            saved = torch.load(self.checkpoint, "cpu", mmap=True, weights_only=True)
+            if saved["inputs"] != self.inputs:
+                raise UserError(
+                    f"The data has changed since {self.checkpoint.parents[1]} was started. Start a new run."
+                )
+            data.first_epoch = saved["epoch"] + 1
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -57,9 +58,8 @@ class Resumable(Checkpoint):
             with atomic(self.checkpoint) as draft:
                 trainer.save_checkpoint(draft, weights_only=False)
         else:
-            trainer.save_checkpoint(
-                self.checkpoint, weights_only=False
-            )  # All take part; only the first writes.
+            # All take part; only the first writes.
+            trainer.save_checkpoint(self.checkpoint, weights_only=False)
 
     def _require_finite(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not torch.stack([parameter.sum() for parameter in pl_module.parameters()]).isfinite().all():

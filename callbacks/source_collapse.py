@@ -14,7 +14,8 @@ from callbacks.gathering import Rows
 from incabin.activity.batches import Clips, Features
 from incabin.activity.clips import ClipReader, ClipTable
 from incabin.activity.network import ActivityModel
-from incabin.activity.scoring import headline_scores, suffixed
+from incabin.activity.scoring import class_scores, headline_scores, suffixed
+from incabin.activity.spec import view_of
 
 FAULTS = ("lost", "black", "frozen")
 MOST_SUBSETS = 20
@@ -87,10 +88,12 @@ class SourceCollapse(Callback):
             for failed, decisions in zip(
                 subsets, self.decisions[fault].gathered().swapaxes(0, 1), strict=True
             ):
-                scores = headline_scores(answers_to(data, "continuous", decisions))
+                scores = headline_scores(answers := answers_to(data, "continuous", decisions))
                 named = suffixed(scores, f"{fault}_{len(failed)}")
                 if fault == "lost" and failed:
                     remaining = [each.name for i, each in enumerate(data.inputs.sources) if i not in failed]
+                    if len({*map(view_of, remaining)}) == 1:
+                        scores |= class_scores(answers)
                     named |= suffixed(scores, f"with_{'+'.join(remaining)}")
                 for name, value in named.items():
                     samples[name].append(value)

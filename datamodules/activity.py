@@ -24,6 +24,7 @@ from incabin.activity.protocols import Continuous, Truth, published
 from incabin.activity.spec import DISTRACTED, ClipShape, Inputs
 from incabin.activity.splits import Split
 from incabin.io.errors import UserError, some
+from incabin.io.files import fingerprint
 from incabin.io.names import canonical
 
 log = logging.getLogger(__name__)
@@ -143,6 +144,7 @@ class ActivityData(BatchDataModule):
                 f"--data.validation_subjects must be some of {some(everyone.subjects, most=30)}, "
                 "and leave every activity in training."
             )
+        self.labels_fingerprint = fingerprint(everyone.intervals)
         activities = (self.normal_class, *(name for name in everyone.activities if name != self.normal_class))
         self.inputs = Inputs(
             sources=tuple(self.training.with_statistics(source) for source in sources),
@@ -178,8 +180,8 @@ class ActivityData(BatchDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         module: Any = self.trainer.lightning_module
-        if module.architecture.backbone == R3D_18:
-            self.augmentation = replace(self.augmentation, frames=None)
+        if module.architecture.backbone == R3D_18 or self.augmentation.frames is None:
+            self.augmentation = replace(self.augmentation, frames=None, resolution=1)
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
         clips = replace(clips, with_keys=module.momentum != 0)
         distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
+from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from incabin.activity.backbones import thumbnails_of
@@ -30,7 +31,7 @@ class ClipAugmentation:
         rotation_deg: The largest rotation.
         smallest_crop: The least share of the frame's area that a crop keeps.
         resolution: Training pictures have this share of the frame's side. Crops enlarge what they show, and
-            this brings it back to the size that it has in testing.
+            this brings it back to the size that it has in testing. It needs `frames`.
         shift: The largest shift, as a share of the frame's side.
         jitter: The largest relative change of brightness and of contrast.
         tint: The largest relative change of each colour channel.
@@ -39,20 +40,20 @@ class ClipAugmentation:
         salt_and_pepper: The share of pixels that turn black or white.
     """
 
-    probability: float = 0.5
-    shortest_stride: int = 1
-    frames: int | None = None
+    probability: ClosedUnitInterval = 0.5
+    shortest_stride: PositiveInt = 1
+    frames: PositiveInt | None = None
     reverse: bool = True
     flip: bool = False
-    rotation_deg: float = 10
-    smallest_crop: float = 0.75
-    resolution: float = 1
-    shift: float = 0
-    jitter: float = 0.1
-    tint: float = 0
-    grey: float = 0
-    blur_px: float = 1
-    salt_and_pepper: float = 0.005
+    rotation_deg: NonNegativeFloat = 10
+    smallest_crop: ClosedUnitInterval = 0.75
+    resolution: PositiveFloat = 1
+    shift: ClosedUnitInterval = 0
+    jitter: ClosedUnitInterval = 0.1
+    tint: ClosedUnitInterval = 0
+    grey: ClosedUnitInterval = 0
+    blur_px: NonNegativeFloat = 1
+    salt_and_pepper: ClosedUnitInterval = 0.005
 
     def __call__(self, clips: Clips, mirrored: Tensor, seed: int) -> Clips:
         """A source's result depends on the seed alone, not on which other sources there are."""

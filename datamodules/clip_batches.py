@@ -11,7 +11,7 @@ from datamodules.clip_augmentation import ClipAugmentation
 from datamodules.samplers import Draw
 from incabin.activity.batches import EvaluationBatch, TrainingBatch
 from incabin.activity.clips import ClipReader, ClipTable, Windows, cut_windows
-from incabin.activity.spec import DISTRACTED, Inputs
+from incabin.activity.spec import Inputs, is_binary
 from incabin.activity.splits import Split
 from incabin.io.errors import UserError
 
@@ -35,7 +35,7 @@ class TrainingClips(Dataset[TrainingBatch]):
         windows = windows.take(np.arange(len(mirrored)) % count)
         if augmentation.flip:
             windows.activity[mirrored] = _mirror_images(activities)[windows.activity[mirrored]]
-        labels = np.minimum(windows.activity, 1) if inputs.classes[1:] == (DISTRACTED,) else windows.activity
+        labels = np.minimum(windows.activity, 1) if is_binary(inputs.classes) else windows.activity
         return cls(
             ClipReader(split.recordings, inputs.sources, inputs.clip), augmentation, windows, mirrored, labels
         )

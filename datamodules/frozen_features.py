@@ -1,6 +1,5 @@
 """The features of frozen backbones, computed once and kept on disk for every run that shares them."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from incabin.activity.clips import ClipReader, ClipTable
 from incabin.activity.frame_store import FORMAT_VERSION, require_space
 from incabin.activity.network import Backbones
 from incabin.io.files import array_file, exclusive, fingerprint
+from incabin.runtime.weights import weights_checksum
 
 _CLIPS_A_PASS = 32
 
@@ -79,13 +79,12 @@ class FeatureStore:
     ) -> StoredFeatures:
         files = []
         for position, source in enumerate(reader.sources):
-            digest = hashlib.sha256(table.recording.tobytes() + table.rows.tobytes())
-            for tensor in self.backbones.networks[position].state_dict().values():
-                digest.update(tensor.cpu().numpy().tobytes())
+            clips = table.recording.tobytes(), table.rows.tobytes()
+            weights = weights_checksum(self.backbones.networks[position])
             tracks = [
                 track.fingerprint for entry in reader.recordings if (track := entry.tracks.get(source.name))
             ]
-            name = fingerprint(FORMAT_VERSION, digest.hexdigest(), source, tracks, varied and varied[0])
+            name = fingerprint(FORMAT_VERSION, clips, weights, source, tracks, varied and varied[0])
             files.append(self.folder / f"{name}.npy")
             if not files[-1].exists():
                 with exclusive(self.folder, wait=True):

@@ -17,6 +17,9 @@ from incabin.runtime.machine import loader_workers
 class BatchDataModule(LightningDataModule):
     trainer: Trainer
     synthetic: bool
+    labels_fingerprint: str
+    """Of what `fit` trains and validates on."""
+    first_epoch = 0
 
     def __init__(self, batch_size: int, workers: int | None) -> None:
         super().__init__()
@@ -40,10 +43,10 @@ class BatchDataModule(LightningDataModule):
                 "--data.batch_size is the total; make it a multiple."
             )
         steps = math.ceil(epoch_size / self.batch_size)
-        return self._loader(
-            batches,
-            BalancedBatches(labels, shares, self.batch_size, steps, torch.initial_seed(), self._shard),
-        )
+        sampler = BalancedBatches(labels, shares, self.batch_size, steps, torch.initial_seed(), self._shard)
+        # Workers begin to load before Lightning tells the sampler which epoch a resumed run is in.
+        sampler.set_epoch(self.first_epoch)
+        return self._loader(batches, sampler)
 
     def evaluation_loader(self, batches: Dataset[Any], count: int) -> DataLoader[Any]:
         return self._loader(batches, ordered_batches(count, self.batch_size, self._shard))

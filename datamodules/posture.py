@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from incabin.posture.annotations import checksum_of_labels, read_annotations
 from incabin.posture.base_model import Inputs
 from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.labels import LabelledImage
+from incabin.posture.rgbd_folder import depth_beside
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED
 from incabin.posture.splits import TEST, hold_out, moment_of, split_of
 from incabin.posture.study import Study
@@ -72,8 +74,11 @@ class PostureData(BatchDataModule):
             self.evaluated = self._test_images(stage)
         self.inputs = self._describe(self.training) if stage == "fit" else self.model.spec.inputs
         self.synthetic = self.inputs.synthetic or is_synthetic(self.evaluated[0].path)
-        if stage == "test":
+        if stage == "fit":
+            self.labels_fingerprint = self.stamp()
+        elif stage != "predict":
             self._require_common_labels()
+        if stage == "test":
             trained = set(self.inputs.training_images)
             if known := [image.path.name for image in self.evaluated if checksum(image.path) in trained]:
                 log.warning(
@@ -105,9 +110,12 @@ class PostureData(BatchDataModule):
             raise UserError("No training labels are named. Pass --data.annotations JSON.")
         tested = read_annotations(self.test_annotations) if self.test_annotations else []
         paths, moments = {image.path.resolve() for image in tested}, {*map(moment_of, tested)}
+        labelled = read_annotations(self.annotations)
+        if named := [image.path.name for image in labelled if split_of(image) == TEST]:
+            log.info("Kept for testing, by their names: %s.", some(named, most=3))
         images = [
             image
-            for image in read_annotations(self.annotations)
+            for image in labelled
             if image.path.resolve() not in paths and split_of(image) != TEST
             # A selected frame is a copy, so its path does not tell.
             if not (split_of(image) and moment_of(image) in moments)
@@ -123,8 +131,8 @@ class PostureData(BatchDataModule):
         labelled = _labelled_keypoints(training)
         if self.augmentation.flip:
             labelled |= labelled[MIRRORED]
-        # Reading each image now names a damaged one before any training is spent.
-        sizes = parallel_map(lambda image: image.read().shape[:2], training, "Checking images")
+        sizes = parallel_map(_checked_size, training, "Checking images")
+        parallel_map(partial(_checked_size, with_depth=True), self.evaluated, "Checking images")
         height, width = np.median(sizes, axis=0).astype(int).tolist()
         return Inputs(
             image_size=(height, width),
@@ -155,6 +163,15 @@ class PostureData(BatchDataModule):
         return self.evaluation_loader(EvaluationImages(self.evaluated), len(self.evaluated))
 
     test_dataloader = predict_dataloader = val_dataloader
+
+
+def _checked_size(image: LabelledImage, *, with_depth: bool = False) -> tuple[int, int]:
+    """Reading it all now names what is damaged before any training is spent."""
+    height, width = image.read().shape[:2]
+    image.belt_mask(height, width)
+    if with_depth:
+        depth_beside(image.path)
+    return height, width
 
 
 def _labelled_keypoints(images: list[LabelledImage]) -> np.ndarray:

@@ -18,6 +18,7 @@ from incabin.activity.labels import IntervalLabels
 from incabin.activity.monitor_page import colours_of, drive_timeline
 from incabin.activity.network import ActivityModel
 from incabin.io.documents import read_metrics
+from incabin.io.errors import UserError
 from incabin.posture.analysis import Analyser
 from incabin.posture.annotations import read_annotations
 from incabin.posture.columns import TITLES, unit_of
@@ -42,7 +43,9 @@ def demo(folder: Path = RUNS / "demo") -> None:
     drives = sorted({image.path.parents[1] for image in read_annotations(data / "test.json")})
     # Simulated people have no faces to hide.
     analyser = Analyser(ModelObserver.of_runs([posture.path]), show_faces=True)
-    analyze_study(drives_in(drives, Study(data / "study.yaml")), analyser, folder / "study")
+    _, failures = analyze_study(drives_in(drives, Study(data / "study.yaml")), analyser, folder / "study")
+    if failures:
+        raise UserError("The demo's study could not be analysed.")
     results = Results.all_in(folder / "study")
     checked = Checked.of(folder / "study", drives)
     write_page(

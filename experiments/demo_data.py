@@ -8,12 +8,19 @@ from incabin.io.provenance import MARKER
 from incabin.synthetic.dad import SimulatedDad
 from incabin.synthetic.study import SimulatedStudy
 
+DEMO_FRAME_RATE = 8.0
+
 
 def activity_demo_data() -> Path:
     return _made(
         "activity",
         SimulatedDad(
-            training_drivers=24, normal_recordings=3, seconds=3, test_seconds=5, frame_rate=8, size=(56, 72)
+            training_drivers=24,
+            normal_recordings=3,
+            seconds=3,
+            test_seconds=5,
+            frame_rate=DEMO_FRAME_RATE,
+            size=(56, 72),
         ),
     )
 

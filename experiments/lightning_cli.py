@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from jsonargparse import ArgumentError, Namespace
-from lightning import Callback, LightningDataModule, LightningModule
+from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from experiments.run_folder import RUN_VARIABLE, RunFolder
 from incabin.io.documents import read_json, read_yaml
-from incabin.io.errors import UserError
+from incabin.io.errors import UserError, some
 from incabin.runtime.saved_model import SPEC_FILE, SavedModel, read_spec
 
 log = logging.getLogger(__name__)
@@ -54,10 +54,13 @@ class Pipeline:
     presets: Path
     data_keys: tuple[str, ...]
     """The first names the training data; the others belong with it."""
-    demo_data: Callable[[], dict[str, Path]]
+    demo_data: Callable[[], dict[str, object]]
     callbacks: Callable[[Path], list[Callback]]
     """Given the folder for the results."""
     headline: tuple[str, ...]
+    fixed_keys: tuple[str, ...] = ()
+    """Settings that a trained model has decided."""
+    after_fit: Callable[[Trainer, Any, Any, Path], None] | None = None
 
 
 class RunCLI(LightningCLI):
@@ -149,6 +152,10 @@ class RunCLI(LightningCLI):
         else:
             base = self._run_settings(self.run, given)
         self.config = parser.parse_args([*base, *args])
+        if not training and (named := [key for key in self.pipeline.fixed_keys if key in " ".join(args)]):
+            trained = parser.parse_args(base)
+            if changed := [f"--{key}" for key in named if self.config[key] != trained[key]]:
+                raise UserError(f"The model has decided {some(changed)}. Leave that out, or train another.")
         if training and not self.config[data_key]:
             if self.verb == "fit":
                 log.info(

@@ -27,7 +27,7 @@ from experiments.verbs import print_scores
 from incabin.io.documents import write_metrics
 from incabin.io.errors import UserError, some
 from incabin.io.files import exclusive, write_text
-from incabin.runtime.acceleration import accelerated
+from incabin.runtime.fast_path import accelerated
 from incabin.runtime.machine import best_device, keep_freed_memory, training_precision
 from incabin.runtime.saved_model import load_model
 
@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 def main(pipeline: Pipeline, verb: str, arguments: Sequence[str]) -> None:
     cli = RunCLI(pipeline, verb, arguments)
+    if best_device().type == "cpu":
+        keep_freed_memory()
     if verb == "fit":
         _fit(cli)
     else:
@@ -87,12 +89,13 @@ def _train(cli: RunCLI, run: RunFolder) -> None:
         raise UserError("The learning rate is planned over the run's length. Set --trainer.max_epochs.")
     if trainer.num_devices > 1:
         os.environ[RUN_VARIABLE] = str(run.path)
-    if trainer.strategy.root_device.type == "cpu":
-        keep_freed_memory()
     checkpoint = run.checkpoint if run.checkpoint.exists() else None
     trainer.fit(cli.model, cli.datamodule, ckpt_path=checkpoint, weights_only=True)
-    if cli.model.model.suits_int8:
-        allow_int8_if_safe(trainer, cli.model, cli.datamodule, run.path)
+    if trainer.limit_val_batches:
+        trainer.loggers = []
+        for step in filter(None, (allow_int8_if_safe, cli.pipeline.after_fit)):
+            trainer.strategy.barrier()
+            step(trainer, cli.model, cli.datamodule, run.path)
     if trainer.is_global_zero:
         run.record(finished=True, validation=best.scores)
         _show(cli, best.scores, "Validation")
@@ -123,6 +126,8 @@ def _evaluate(cli: RunCLI) -> None:
     model = load_model(cli.run.path, list(cli.pipeline.modules))
     with _writing_to(out), keeping_earlier_results(out) if _is_first_process() else nullcontext():
         trainer = _trainer(cli, cli.run, out, [])
+        if cli.config.trainer.precision is not None:
+            model.int8_ranges = {}
         cli.model.model = accelerated(model, trainer.strategy.root_device, cli.run.path)
         if cli.verb == "predict":
             trainer.predict(cli.model, cli.datamodule, return_predictions=False)

@@ -1,14 +1,13 @@
 """The front door of each command: it lists the verbs at once, and turns mistakes into one message."""
 
 import argparse
-import errno
 import importlib
 import logging
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 
-from incabin.io.errors import UserError
+from incabin.io.errors import UserError, is_full_disk
 
 LIGHTNING_VERBS = {
     "fit": "train a model; with no data named, the demo on synthetic data",
@@ -48,8 +47,10 @@ def guarded(command: Callable[[], int | None]) -> int:
     try:
         return command() or 0
     except (UserError, OSError) as error:
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        print(f"Error: {error}{'. Make room, and run the command again.' * full}", file=sys.stderr)
+        print(
+            f"Error: {error}{'. Make room, and run the command again.' * is_full_disk(error)}",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -14,17 +14,15 @@ from incabin.activity.fusion import ATTENTION_HEADS, masked_sources
 from incabin.activity.losses import CONTRASTIVE_LOSSES, UNLABELLED, focal_loss
 from incabin.activity.network import EMBEDDING_WIDTH, ActivityModel
 from incabin.activity.queue import LabelledQueue
-from incabin.activity.spec import DISTRACTED, ActivitySpec, Architecture, FusionName
+from incabin.activity.spec import ActivitySpec, Architecture, FusionName, is_binary
 from incabin.activity.warm_start import from_single_source_runs
-from incabin.io.errors import UserError
+from incabin.io.errors import UserError, some
 from lightning_modules.optimisation import can_fuse, with_cosine
 
 PAPER_QUEUE_SIZE = 16_384
 PAPER_MOMENTUM = 0.999
 MEMORY_SHARE = 0.02
 """A scaled queue and key encoder remember this share of the run."""
-_FAMILIAR_SHARE, _MOST_FAMILIAR = 0.15, 4096
-"""Of the run's clips, the latest ones say what the known classes look like."""
 
 
 class SuMoCo(LightningModule):
@@ -123,6 +121,11 @@ class SuMoCo(LightningModule):
             spec = ActivitySpec(self.architecture, data.inputs)
             runs = self.backbone_runs
             self.model = from_single_source_runs(spec, runs) if runs else ActivityModel(spec, self.weights)
+            if leaked := set(self.model.spec.inputs.training_subjects) & set(data.validation.subjects):
+                raise UserError(
+                    f"The backbones were trained on {some(sorted(leaked))}, who would validate this run. "
+                    "Give all these runs the same --data.validation_subjects."
+                )
         if self.freeze_backbones:
             self.model.encoder.backbones.freeze()
         if stage == "fit":
@@ -133,10 +136,6 @@ class SuMoCo(LightningModule):
             self.key_encoder = self.model.encoder.copy_for_keys() if self.momentum else None
             self.queue = LabelledQueue(size, self.model.encoder.fusion.branches, EMBEDDING_WIDTH)
             backbones, classes = self.model.encoder.backbones, len(data.inputs.classes)
-            recent = round(_FAMILIAR_SHARE * self.trainer.estimated_stepping_batches * data.batch_size)
-            self.recent = LabelledQueue(
-                min(_MOST_FAMILIAR, 1 + recent), self.model.encoder.fusion.branches, backbones.width
-            )
             taught_alone = backbones.sources if self.source_weight and not backbones.frozen else ()
             self.source_classifiers = nn.ModuleList(nn.Linear(backbones.width, classes) for _ in taught_alone)
 
@@ -149,7 +148,7 @@ class SuMoCo(LightningModule):
             with torch.no_grad():
                 # On running statistics, BatchNorm cannot leak a batch's make-up from the keys to the queries.
                 key_fused, keys = self.key_encoder.eval()(batch.keys)
-            self._push(self.queue, keys, torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED))
+            self._push(keys, torch.where(key_fused.valid, batch.labels[:, None], UNLABELLED))
 
         contrastive = torch.stack(
             [
@@ -165,11 +164,10 @@ class SuMoCo(LightningModule):
         ).mean()
 
         if self.key_encoder is None:
-            self._push(self.queue, queries, labels)
-        self._push(self.recent, fused.vectors, labels)
+            self._push(queries, labels)
 
         logits = self.model.classifier(fused.vectors.detach().lerp(fused.vectors, self.classifier_weight))
-        gamma = 0 if self.model.spec.inputs.classes[1:] == (DISTRACTED,) else self.focal_gamma
+        gamma = 0 if is_binary(self.model.spec.inputs.classes) else self.focal_gamma
         classification = focal_loss(logits.flatten(0, 1), labels.flatten(), gamma, self.label_smoothing)
 
         self.log_dict({"train/contrastive": contrastive, "train/focal": classification}, prog_bar=True)
@@ -189,18 +187,14 @@ class SuMoCo(LightningModule):
             )
         )
 
-    def _push(self, queue: LabelledQueue, keys: Tensor, labels: Tensor) -> None:
+    def _push(self, keys: Tensor, labels: Tensor) -> None:
         """With those of all processes."""
-        queue.push(
+        self.queue.push(
             *(
                 self.trainer.strategy.all_gather(each).reshape(-1, *each.shape[1:])
                 for each in (keys.detach(), labels)
             )
         )
-
-    def on_validation_start(self) -> None:
-        if self.trainer.state.fn == "fit" and self.recent.keys.isfinite().all():
-            self.model.familiarity.fit(self.recent.keys, self.recent.labels)
 
     def validation_step(self, batch: EvaluationBatch, batch_idx: int, dataloader_idx: int = 0) -> Decisions:  # type: ignore[override]
         return self.model.decide(batch.clips)

@@ -1,5 +1,7 @@
 """Training for the paper's belt network (its Appendix F)."""
 
+from typing import Any
+
 from jsonargparse.typing import (
     ClosedUnitInterval,
     NonNegativeFloat,
@@ -17,6 +19,8 @@ from incabin.posture.batches import TrainingBatch
 from incabin.posture.belt_model import BeltModel, BeltSpec
 from incabin.posture.losses import belt_loss
 from lightning_modules.posture import PostureModule
+
+_IOU = "val/belt_iou"
 
 
 class Belt(PostureModule):
@@ -75,5 +79,13 @@ class Belt(PostureModule):
         plateau = ReduceLROnPlateau(optimizer, "max", float(self.plateau_factor), self.plateau_epochs - 1)
         return {
             "optimizer": optimizer,
-            "lr_scheduler": {"scheduler": plateau, "monitor": "val/belt_iou", "strict": False},
+            "lr_scheduler": {"scheduler": plateau, "monitor": _IOU, "strict": False},
         }
+
+    def on_validation_end(self) -> None:
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            plateau: Any = self.lr_schedulers()
+            plateau.step(self.trainer.callback_metrics.get(_IOU, 0))
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """Lightning would step after the epoch's checkpoint, and a resumed run would miss that step."""

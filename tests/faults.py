@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+import traceback
 from pathlib import Path
 
 from tests.support import activity, posture
@@ -36,15 +37,17 @@ class Command:
         return self.process.exitcode
 
 
+def _is_of_output(file):
+    return not {"out", ".draft-out"}.isdisjoint(Path(file).parts)
+
+
 def _run(arguments, killed_at_write, largest_file, pipe):
     os.setsid()
-    writes, here = itertools.count(), Path.cwd()
+    writes = itertools.count()
 
     def count_writes(event, details):
         changes = event == "os.rename" or (event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR))
-        ours = (
-            changes and not isinstance(details[0], int) and here in (here / os.fsdecode(details[0])).parents
-        )
+        ours = changes and not isinstance(details[0], int) and _is_of_output(os.fsdecode(details[0]))
         if ours and next(writes) == killed_at_write:
             os.killpg(0, signal.SIGKILL)
 
@@ -52,6 +55,9 @@ def _run(arguments, killed_at_write, largest_file, pipe):
     sys.stdout = sys.stderr = io.StringIO()
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-    status = {"activity": activity, "posture": posture}[arguments[0]](*arguments[1:])
+    try:
+        status = {"activity": activity, "posture": posture}[arguments[0]](*arguments[1:])
+    except Exception:
+        status = traceback.print_exc() or 2
     pipe.send((next(writes), sys.stderr.getvalue()))
     sys.exit(status)

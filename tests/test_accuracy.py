@@ -3,10 +3,13 @@
 import subprocess
 import tarfile
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from incabin.posture.columns import HEAD_COLUMNS, TORSO_COLUMNS
+from incabin.synthetic.activities import NORMAL, SEEN
+from incabin.synthetic.dad import SimulatedDad
 from incabin.synthetic.study import SimulatedStudy
 from incabin.synthetic.truth import Checked
 from tests.support import activity, command, metrics, overfit_hrnet, posture
@@ -19,7 +22,56 @@ def test_real_drivers_from_a_side_camera(real, tmp_path):
         archive.extractall(filter="data")
     assert activity("fit", "--data.root", "side_camera", "--run", "run") == 0
     assert activity("test", "--run", "run") == 0
-    assert metrics(tmp_path / "run")["map_macro"] >= 0.80
+    assert metrics(tmp_path / "run")["map_macro"] >= 0.92
+
+
+AT_A_QUARTER_OF_DADS_RATE = [
+    "--data.frame_rate=11.25",
+    "--data.stride=1",
+    "--data.decide_every=2",
+    "--data.validate_every=2",
+]
+FAST = ["--data.size=[72,96]", "--data.augmentation.shortest_stride=1", "--trainer.max_epochs=1"]
+REDUCED_3D = [
+    *("--preset=paper", "--model.weights=null", "--model.width=128", "--model.dropout=0.1"),
+    *("--model.queue_size=null", "--model.momentum=null", "--model.restart_epochs=null"),
+    *("--data.size=[36,48]", "--data.frame_step=1", "--trainer.max_epochs=6"),
+]
+SHOWN_BY = {
+    "top_IR+top_depth": set(SEEN) - {NORMAL, "talking_with_passenger"},
+    "front_IR+front_depth": set(SEEN) - {NORMAL, "adjusting_radio", "messaging_left", "messaging_right"},
+}
+
+
+def test_the_fast_model_and_its_monitor_on_new_drivers(tmp_path):
+    small = {"frame_rate": 11.25, "size": (72, 96)}
+    SimulatedDad(1, 40, 0, normal_recordings=4, seconds=4.5, **small).write(tmp_path / "train")
+    SimulatedDad(2, 0, 10, **small).write(tmp_path / "short")
+    SimulatedDad(2, 0, 10, attentive_seconds=450, **small).write(tmp_path / "long")
+
+    def scores(run, data):
+        assert activity("test", "--run", run, "--data.root", data) == 0
+        return metrics(tmp_path / run)
+
+    def lost_without(view, scores):
+        return np.mean(
+            [scores[f"ap_class_{n}"] - scores[f"ap_class_{n}_with_{view}"] for n in SHOWN_BY[view]]
+        )
+
+    runs = {"3d": REDUCED_3D} | {f"fast{seed}": [*FAST, f"--seed_everything={seed}"] for seed in range(3)}
+    for run, settings in runs.items():
+        assert activity("fit", "--data.root=train", "--run", run, *settings, *AT_A_QUARTER_OF_DADS_RATE) == 0
+    reference, *seeds = (scores(run, "short") for run in runs)
+    fast = pd.DataFrame(seeds).mean()
+    assert fast["map_macro"] >= reference["map_macro"] - 0.01
+    for view in SHOWN_BY:
+        assert lost_without(view, fast) <= max(0.01, lost_without(view, reference) / 2)
+    monitor = pd.DataFrame(scores(run, "long") for run in runs if run != "3d").mean()
+    assert monitor["normal_driving_hours"] >= 1.5
+    assert monitor["false_alarms_per_hour"] <= 2
+    assert monitor["events_found"] >= 0.95
+    assert monitor["detection_delay_s"] <= 1
+    assert monitor["auc_roc_unseen_monitor"] >= 0.95
 
 
 def test_a_real_belt_in_a_cabin_video(real, tmp_path):

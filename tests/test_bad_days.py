@@ -63,7 +63,9 @@ def results(pattern):
 @pytest.fixture(scope="module")
 def few_drivers(dad, tmp_path_factory):
     folder = tmp_path_factory.mktemp("few") / "dad"
-    unwanted = shutil.ignore_patterns("Tester[3-5]", "val02", "rec2", "[mrt][eao]*_*_*", "*_depth", "*.csv")
+    unwanted = shutil.ignore_patterns(
+        "Tester[3-5]", "val02", "rec2", "[mrt][eao]*_*_*", "*_depth", "LABEL.csv"
+    )
     return shutil.copytree(dad, folder, ignore=unwanted)
 
 
@@ -83,7 +85,7 @@ def test_a_command_survives_a_bad_day(name, few_drivers, study):
     for _ in range(ROUNDS):
         shutil.rmtree("out")
         full = Command(arguments, largest_file=rng.randrange(largest // 8, largest // 2))
-        assert full.finish() == 1
+        assert full.finish() == 1, full.messages
         assert "Make room" in full.messages
         assert "Traceback" not in full.messages
         # A run's model improves as it trains; any other result is whole or absent.

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,13 +12,12 @@ from experiments import quantising
 from incabin.activity.network import ActivityModel
 from incabin.io.parallel import prefetched
 from incabin.runtime import compiled
-from incabin.runtime.acceleration import accelerated, compile_for_training, heavy
+from incabin.runtime.fast_path import accelerated, compile_for_training, heavy
 from incabin.runtime.int8 import quantise, recorded_ranges
-from incabin.runtime.machine import has_fast_bfloat16
 from tests.support import QUIET, activity
 
 CPU = torch.device("cpu")
-TOLERANCE = 0.03 if has_fast_bfloat16(CPU) else 1e-5
+TOLERANCE = 1e-5
 
 
 class Network(nn.Module):
@@ -37,6 +37,9 @@ class Network(nn.Module):
 
 def test_batches_of_any_length_and_size_give_pytorchs_answers():
     fast = accelerated(Network(), CPU)
+    fast.forward.call.register_forward_hook(
+        lambda *_: None if torch.jit.is_tracing() else pytest.fail("eager")
+    )
     for shape in ((5, 3, 8, 8), (1, 3, 8, 8), (139, 3, 8, 8), (2, 3, 12, 8)):
         images = torch.randn(shape)
         torch.testing.assert_close(fast(images), Network()(images), atol=TOLERANCE, rtol=0)
@@ -46,8 +49,9 @@ def test_a_kept_graph_is_reused_but_never_for_other_weights_or_when_damaged(monk
     images, run = torch.randn(1, 3, 8, 8), Path("run")
     first = accelerated(Network(), CPU, run)(images)
     with monkeypatch.context() as patch:
-        patch.delattr(torch.jit, "trace")
+        patch.setattr(torch.jit, "trace", trace := Mock())
         torch.testing.assert_close(accelerated(Network(), CPU, run)(images), first)
+        trace.assert_not_called()
     next(run.rglob("*.xml")).write_text("<net")
     for seed in (0, 1):
         answer = accelerated(Network(seed), CPU, run)(images)
@@ -63,7 +67,7 @@ def test_int8_is_close_and_openvino_really_computes_in_it():
     imitated, _ = network(images)
     assert 0 < (imitated - exact).abs().max() < 0.03 * exact.abs().max()
     fast = accelerated(network, CPU)
-    torch.testing.assert_close(fast(images)[0], imitated, atol=max(TOLERANCE, 2e-3), rtol=0)
+    torch.testing.assert_close(fast(images)[0], imitated, atol=2e-3, rtol=0)
     ((graph, _),) = fast.forward.networks.values()
     assert any(
         "8" in op.rt_info["runtimePrecision"].astype(str) for op in graph.get_runtime_model().get_ops()
@@ -80,9 +84,22 @@ def test_fit_allows_int8_only_if_the_validation_scores_hold(dad, monkeypatch, la
     assert json.loads(Path("run/run.json").read_text())["finished"]
 
 
+def test_an_error_in_millimetres_may_fall_and_a_score_may_rise():
+    exact = {"val/mks": 0.9, "val/error_3d_mm": 6}
+    assert quantising.worsened(exact, {"val/mks": 0.95, "val/error_3d_mm": 4}) == []
+    assert quantising.worsened(exact, {"val/mks": 0.89, "val/error_3d_mm": 7}) == ["mks", "error_3d_mm"]
+
+
+def test_pytorch_runs_a_network_that_openvino_cannot(monkeypatch, caplog):
+    monkeypatch.setattr(compiled._openvino(), "convert_model", Mock(side_effect=RuntimeError("no rule")))
+    images = torch.randn(1, 3, 8, 8)
+    torch.testing.assert_close(accelerated(Network(), CPU)(images), Network()(images), atol=0, rtol=0)
+    assert "no rule" in caplog.text
+
+
 def test_plain_mode_and_a_gpu_do_without_openvino(monkeypatch):
     monkeypatch.setattr(compiled, "_openvino", None)
-    monkeypatch.setattr("incabin.runtime.acceleration.find_spec", bool)
+    monkeypatch.setattr("incabin.runtime.fast_path.find_spec", bool)
     monkeypatch.setattr(torch, "compile", lambda method: lambda images: "compiled")
     monkeypatch.setattr(torch._dynamo.config, "suppress_errors", False)
     compile_for_training(network := Network(), torch.device("cuda"))

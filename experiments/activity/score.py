@@ -15,6 +15,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     options = parser.parse_args(arguments)
 
     # Imported only now, so that a mistake in the arguments is answered at once.
+    from experiments.run_folder import keeping_earlier_results
     from incabin.activity.bootstrap import bootstrap_intervals
     from incabin.activity.figures import score_figures, write_figures
     from incabin.activity.labels import IntervalLabels
@@ -38,7 +39,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     synthetic = is_synthetic(options.labels) or (
         (run / SPEC_FILE).is_file() and read_spec(run, [ActivityModel])[1].inputs.synthetic
     )
-    with exclusive(options.out):
+    with exclusive(options.out), keeping_earlier_results(options.out):
         write_metrics(options.out, scores | bootstrap_intervals(answers), synthetic=synthetic)
         write_figures(options.out, score_figures(answers, synthetic=synthetic))
     print_scores(f"Scores over {len(answers.labels):,} frames", scores, HEADLINE, synthetic=synthetic)

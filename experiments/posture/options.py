@@ -63,8 +63,8 @@ def detector(options: argparse.Namespace) -> "Detector":
         "least_score": options.least_score,
         "least_width_px": options.least_width_px,
     }
-    given = {name: None if value == "null" else value for name, value in given.items() if value is not None}
-    return Detector(**given)
+    given = {name: value for name, value in given.items() if value is not None}
+    return Detector(**given | ({"weights": None} if options.detector_weights == "null" else {}))
 
 
 def add_show_faces(parser: argparse.ArgumentParser) -> None:

@@ -35,7 +35,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.posture.keypoint_model import KeypointModel
     from incabin.posture.observers import ModelObserver
     from incabin.posture.prelabels import images_in, write_prelabels
-    from incabin.runtime.acceleration import accelerated
+    from incabin.runtime.fast_path import accelerated
     from incabin.runtime.machine import best_device
 
     done = (

@@ -5,9 +5,9 @@ import random
 import sys
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from incabin.io.documents import read_yaml, validated
 from incabin.io.errors import UserError
@@ -28,6 +28,14 @@ class Parameter(BaseModel):
     ) = None
     min: int | float | None = None
     max: int | float | None = None
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        if self.distribution == "log_uniform_values" and (self.min or 0) <= 0:
+            raise ValueError("log_uniform_values needs a min above 0")
+        return self
 
     @property
     def choices(self) -> list[Any] | None:

@@ -12,7 +12,7 @@ from torchvision.ops import Conv2dNormActivation, Conv3dNormActivation
 
 from incabin.activity.spec import Architecture, ClipShape
 from incabin.io.errors import UserError
-from incabin.runtime.acceleration import heavy
+from incabin.runtime.fast_path import heavy
 from incabin.runtime.weights import read_weights, require_fit, timm_options
 
 R3D_18, R3D_WIDTH = "r3d_18", 512
@@ -36,6 +36,10 @@ class R3D18(nn.Module):
         super().__init__()
         self.width, network = width, _r3d_18(width)
         if weights is not None:
+            if width != R3D_WIDTH:
+                raise UserError(
+                    f"R3D-18's weights need --model.width {R3D_WIDTH}. Or set --model.weights null."
+                )
             tensors = read_weights(weights, "resnet18")
             tensors = _inflated(tensors, network) if "conv1.weight" in tensors else tensors
             require_fit(network, tensors, f"The weights {weights} are neither R3D-18's nor ResNet-18's")

@@ -37,5 +37,5 @@ class EvaluationBatch(NamedTuple):
 
 class Decisions(NamedTuple):
     probabilities: Tensor  # (clip, class)
-    novelty: Tensor  # (clip,): the distance from the nearest known class
+    novelty: Tensor  # (clip,): the distance from the likeliest class
     features: Features

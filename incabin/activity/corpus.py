@@ -12,7 +12,7 @@ from incabin.activity.labels import IntervalLabels
 from incabin.activity.layout import DAD_DRIVERS, Recording, Tree, chosen_sources
 from incabin.activity.listing import list_frames
 from incabin.activity.sources import describe_source
-from incabin.activity.spec import ClipShape, Inputs, Source
+from incabin.activity.spec import DISTRACTED, ClipShape, Inputs, Source, is_binary
 from incabin.activity.splits import Split, labelled
 from incabin.io.errors import UserError, some
 from incabin.io.files import checksum, fingerprint
@@ -67,7 +67,7 @@ class Corpus:
             raise UserError(
                 f"The model was trained on every training driver in {self.tree.root}. Use `test`."
             )
-        return drivers
+        return self._of_known_activities(drivers, inputs)
 
     def test_drivers(self, inputs: Inputs) -> Split:
         drivers = self.labelled(self.stored(["test"], inputs.sources, inputs.clip), inputs.activities)
@@ -76,11 +76,19 @@ class Corpus:
             if not self.tree.divided:
                 raise UserError(f"{message}. Put the test drivers in a folder called test, beside train.")
             log.warning("%s. The scores will flatter it.", message)
-        if not set(drivers.activities) & set(inputs.activities):
-            raise UserError(
-                f"{self.tree.root} has the activities {some(drivers.activities)}, and the model knows "
-                f"{some(inputs.activities)}. Name a CSV of intervals with --data.labels."
-            )
+        return self._of_known_activities(drivers, inputs)
+
+    def _of_known_activities(self, drivers: Split, inputs: Inputs) -> Split:
+        """Some may be new. If the normal class or all distractions are, their names must differ instead."""
+        normal, *distractions = inputs.activities
+        found = set(drivers.activities)
+        if unseen := sorted(found - {*inputs.activities, DISTRACTED}):
+            if normal not in found or not (is_binary(inputs.classes) or found & set(distractions)):
+                raise UserError(
+                    f"{self.tree.root} has the activities {some(drivers.activities, most=20)}, and the model "
+                    f"knows {some(inputs.activities, most=20)}. Use those names, in folders or --data.labels."
+                )
+            log.info("Scored as unseen activities: %s.", some(unseen, most=20))
         return drivers
 
     def frame_rate(self, recordings: list[StoredRecording], assumed: float) -> float:

@@ -1,4 +1,4 @@
-"""How the monitor's events fare on labelled drives, and its calibration on validation drivers."""
+"""How the monitor's events fare on labelled drives."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,18 +18,9 @@ GRACE_S = 1
 """An event that begins this soon after a distraction is late, not false."""
 STUCK_S = 5
 """Each time this long that an event lasts in normal driving is one more false alarm."""
-FAMILIAR_SHARE = 0.99
-"""This share of the validation drivers' frames lie nearer to a known class than `unknown_distance`."""
-
-_TEMPERATURES = np.geomspace(0.25, 4, 25)
-_THRESHOLDS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98)
-_SMOOTHINGS_S = np.array([0.25, 0.5, 0.75, 1, 1.5])
-_QUIET = 0.3
-"""A class is smoothed until its belief stays below this in normal driving. The margin up to the lowest
-threshold is for the hours of driving that validation has not seen."""
 
 
-class _Drive(NamedTuple):
+class LabelledDrive(NamedTuple):
     decisions: slice
     times_s: np.ndarray  # (decision,)
     length_s: float
@@ -40,7 +31,7 @@ class _Drive(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelledDrives:
-    drives: list[_Drive]
+    drives: list[LabelledDrive]
 
     @classmethod
     def of(cls, protocol: Continuous, split: Split, normal_class: str, frame_rate: float) -> "LabelledDrives":
@@ -54,7 +45,7 @@ class LabelledDrives:
             decisions, times_s = slice(held[0], held[-1] + 1), edges_s[: -1 : protocol.every]
             normal_s = float(np.diff(spans_s[kinds == 0]).sum())
             drives.append(
-                _Drive(
+                LabelledDrive(
                     decisions,
                     times_s,
                     edges_s[-1],
@@ -67,9 +58,9 @@ class LabelledDrives:
 
     def scores(self, answers: Answers, novelty: np.ndarray, calibration: Calibration) -> dict[str, float]:
         beliefs = calibrated(answers.decisions, novelty, calibration)
-        unseen = ~answers.is_one_of(answers.seen_activities)
+        unseen = answers.unseen
         against_unseen = replace(answers, decisions=beliefs).where(unseen | ~answers.distracted)
-        scores = self._event_scores(beliefs, answers, calibration)
+        scores = self.event_scores(beliefs, answers, calibration)
         if detection := detection_scores(against_unseen):
             scores["auc_roc_unseen_monitor"] = detection["auc_roc"]
             scores["unseen_called_unknown"] = float(
@@ -77,48 +68,7 @@ class LabelledDrives:
             )
         return scores
 
-    def calibration(self, answers: Answers, novelty: np.ndarray, false_alarms_per_hour: float) -> Calibration:
-        """The likeliest temperature, the least smoothing, and the lowest threshold that keeps to the rate."""
-        known = answers.where(answers.labels >= 0)
-        if not len(known.labels):
-            return Calibration()
-        distance = max(1e-3, float(np.quantile(novelty[known.truth.decision], FAMILIAR_SHARE)))
-        fitted = max(
-            (Calibration(float(temperature), unknown_distance=distance) for temperature in _TEMPERATURES),
-            key=lambda each: np.log(
-                calibrated(known.probabilities, 0 * known.labels, each)[
-                    range(len(known.labels)), known.labels
-                ]
-            ).sum(),
-        )
-        beliefs = calibrated(answers.decisions, novelty, fitted)
-        fitted = replace(fitted, smoothing_s=self._smoothing_s(beliefs))
-        for threshold in _THRESHOLDS:
-            scores = self._event_scores(beliefs, answers, replace(fitted, threshold=threshold))
-            if scores.get("false_alarms_per_hour", 0) <= false_alarms_per_hour:
-                break
-        return replace(
-            fitted,
-            threshold=threshold,
-            false_alarms_per_hour=scores.get("false_alarms_per_hour"),
-            normal_driving_hours=scores.get("normal_driving_hours", 0),
-        )
-
-    def _smoothing_s(self, beliefs: np.ndarray) -> tuple[float, ...]:
-        """A class that normal driving is mistaken for now and then must last longer to be believed."""
-        peaks = np.zeros((len(_SMOOTHINGS_S), beliefs.shape[1] - 1))
-        for drive in self.drives:
-            excused = (drive.times_s[:, None] >= drive.excused_s[:, 0]) & (
-                drive.times_s[:, None] < drive.excused_s[:, 1]
-            )
-            mistaken = np.nan_to_num(beliefs[drive.decisions, 1:]) * ~excused.any(axis=1, keepdims=True)
-            smoothed = np.zeros_like(peaks)
-            for elapsed_s, belief in zip(np.diff(drive.times_s, prepend=0), mistaken, strict=True):
-                smoothed += (belief - smoothed) * -np.expm1(-elapsed_s / _SMOOTHINGS_S[:, None])
-                peaks = np.maximum(peaks, smoothed)
-        return tuple(_SMOOTHINGS_S[(peaks[:-1] >= _QUIET).sum(axis=0)].tolist())
-
-    def _event_scores(
+    def event_scores(
         self, beliefs: np.ndarray, answers: Answers, calibration: Calibration
     ) -> dict[str, float]:
         delays_s, false_alarms = [], 0
@@ -143,7 +93,9 @@ class LabelledDrives:
         return scores
 
 
-def _spells_s(drive: _Drive, beliefs: np.ndarray, detector: EventDetector) -> Iterator[tuple[float, float]]:
+def _spells_s(
+    drive: LabelledDrive, beliefs: np.ndarray, detector: EventDetector
+) -> Iterator[tuple[float, float]]:
     """Stretches of distraction, whatever the activity: one that changes its name raises no second alarm."""
     start_s = None
     for time_s, belief in zip(drive.times_s.tolist(), beliefs[drive.decisions], strict=True):

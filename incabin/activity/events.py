@@ -16,7 +16,7 @@ _STOP_SHARE = 0.6
 """A distraction ends when its score falls to this share of the threshold that began it."""
 _LEAD = 0.4
 """Within a distraction, another activity takes over once it leads by this much."""
-_UNKNOWN_SHARPNESS = 4
+_UNKNOWN_SHARPNESS = 8
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ def calibrated(
     return np.concatenate([tempered / tempered.sum(axis=-1, keepdims=True), odds], axis=-1) / (1 + odds)
 
 
+def smoothed(before: np.ndarray, now: np.ndarray, elapsed_s: float, smoothing_s: np.ndarray) -> np.ndarray:
+    return now + (before - now) * np.exp(-elapsed_s / smoothing_s)
+
+
 class EventDetector:
     def __init__(self, classes: Sequence[str], calibration: Calibration) -> None:
         self.names, self.calibration = (*classes, UNKNOWN), calibration
@@ -79,7 +83,7 @@ class EventDetector:
         if self.beliefs is None:
             # The first clip holds a single frame, which alone must not raise an alarm.
             self.beliefs, elapsed_s = np.eye(len(beliefs))[0], 0
-        self.beliefs[1:] += (beliefs - self.beliefs)[1:] * -np.expm1(-elapsed_s / self.smoothing_s)
+        self.beliefs[1:] = smoothed(self.beliefs[1:], beliefs[1:], elapsed_s, self.smoothing_s)
         self.beliefs[0] = max(0, 1 - self.beliefs[1:].sum())
         distracted = self.distraction > self.calibration.threshold * (_STOP_SHARE if self.current else 1)
         overtaken = (

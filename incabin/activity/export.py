@@ -68,4 +68,4 @@ def exported(model: ActivityModel, size: tuple[int, int] | None) -> Exported:
         return [output.numpy() for output in _decide(model, conformed, torch.from_numpy(case["present"]))]
 
     cases = [{"present": present} | videos for present in presences]
-    return Exported(_Graph(model, size), {"probabilities": 2e-3, "novelty": 0.2}, cases, expected)
+    return Exported(_Graph(model, size), {"probabilities": 2e-3, "novelty": 0.02}, cases, expected)

@@ -1,37 +1,54 @@
-"""How far a clip is from all that training has shown."""
+"""How far a clip is from what training has shown of its class."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from incabin.activity.batches import Features
+
 _SHRINKAGE = 0.01
 
 
+def outlines(features: Features) -> Tensor:
+    """How each source's patches differ from one another: (clip, source, channel).
+
+    Fusion keeps only what tells the known classes apart, and so would overlook a dropped head.
+    """
+    tokens = features.tokens.float()
+    return tokens.std(dim=2) if tokens.shape[2] > 1 else tokens[:, :, 0]
+
+
 class Familiarity(nn.Module):
-    """The Mahalanobis distance to each class. It counts most the ways in which known clips hardly vary."""
+    """A Mahalanobis distance for each source. It counts most the ways in which known clips hardly vary."""
 
-    means: Tensor  # (branch, class, channel), whitened
-    whitening: Tensor  # (branch, channel, channel)
+    means: Tensor  # (source, class, channel), whitened
+    whitening: Tensor  # (source, channel, channel)
+    spreads: Tensor  # (source, class): the mean squared distance of the class's own clips
 
-    def __init__(self, branches: int, classes: int, width: int) -> None:
+    def __init__(self, sources: int, classes: int, width: int) -> None:
         super().__init__()
-        self.register_buffer("means", torch.zeros(branches, classes, width))
-        self.register_buffer("whitening", torch.zeros(branches, width, width))
+        self.register_buffer("means", torch.zeros(sources, classes, width))
+        self.register_buffer("whitening", torch.zeros(sources, width, width))
+        self.register_buffer("spreads", torch.ones(sources, classes))
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        """(clip, branch, channel) → (clip, branch, class)"""
-        with torch.autocast(vectors.device.type, enabled=False):
-            whitened = torch.einsum("nbi,bio->nbo", vectors, self.whitening)
-            return (whitened[:, :, None] - self.means).square().sum(dim=-1).sqrt()
+    def forward(self, features: Features, labels: Tensor) -> Tensor:
+        """Each clip's distance from the class of its label, over its sources. Training clips have about 1."""
+        with torch.autocast(labels.device.type, enabled=False):
+            whitened = torch.einsum("nsi,sio->nso", outlines(features), self.whitening)
+        means, spreads = (each.transpose(0, 1)[labels] for each in (self.means, self.spreads))
+        squares = ((whitened - means).square().sum(dim=-1) / spreads).masked_fill(~features.present, 0)
+        return (squares.sum(dim=1) / features.present.sum(dim=1)).sqrt()
 
-    def fit(self, vectors: Tensor, labels: Tensor) -> None:
-        """To (clip, branch, channel) and (clip, branch). A negative label is left out."""
+    def fit(self, points: Tensor, present: Tensor, labels: Tensor) -> None:
+        """To the `outlines` of training clips."""
         classes, width = self.means.shape[1:]
-        for branch, (points, kinds) in enumerate(zip(vectors.cpu().unbind(1), labels.cpu().T, strict=True)):
-            points, members = points[kinds >= 0].double(), F.one_hot(kinds[kinds >= 0], classes).double()
-            means = members.T @ points / members.sum(dim=0).clamp(min=1)[:, None]
-            spread = points - members @ means
-            covariance = spread.T @ spread / max(1, len(spread))
+        for source, there in enumerate(present.T):
+            seen, members = points[there, source].double(), F.one_hot(labels[there], classes).double()
+            shares = members.T / members.sum(dim=0).clamp(min=1)[:, None]
+            means = shares @ seen
+            apart = seen - members @ means
+            covariance = apart.T @ apart / max(1, len(apart))
             covariance += torch.eye(width) * (_SHRINKAGE * covariance.diag().mean() + 1e-9)
             whitening = torch.linalg.inv(torch.linalg.cholesky(covariance)).T
-            self.whitening[branch], self.means[branch] = whitening, means @ whitening
+            self.whitening[source], self.means[source] = whitening, means @ whitening
+            self.spreads[source] = (shares @ (apart @ whitening).square().sum(dim=1)).clamp(min=1)

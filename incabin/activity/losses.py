@@ -51,5 +51,5 @@ def focal_loss(logits: Tensor, labels: Tensor, gamma: float, smoothing: float = 
     surprise = F.cross_entropy(
         logits, labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=smoothing
     )
-    doubt = -torch.expm1(-surprise)
+    doubt = -torch.expm1(-surprise).clamp(max=-1e-12)  # At 0, a gamma below 1 has no gradient.
     return (doubt**gamma * surprise).sum() / (labels != UNLABELLED).sum().clamp(min=1)

@@ -14,7 +14,7 @@ from incabin.activity.recent_frames import RecentFrames
 from incabin.activity.source_health import BLACK, FROZEN, MISSING, SourceHealth
 from incabin.activity.sources import conform
 from incabin.io.errors import UserError, some
-from incabin.runtime.acceleration import accelerated
+from incabin.runtime.fast_path import accelerated
 from incabin.runtime.machine import best_device, fast_precision
 
 LONGEST_GAP_S = 2

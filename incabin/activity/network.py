@@ -136,21 +136,17 @@ class ActivityModel(SavedModel):
         super().__init__()
         self.spec, self.suits_int8 = spec, spec.architecture.backbone == R3D_18
         self.encoder = Encoder(spec, weights)
-        branches, width, classes = (
-            self.encoder.fusion.branches,
-            self.encoder.backbones.width,
-            len(spec.inputs.classes),
-        )
-        self.classifier = Heads(branches, width, classes)
-        self.familiarity = Familiarity(branches, classes, width)
+        width, classes = self.encoder.backbones.width, len(spec.inputs.classes)
+        self.classifier = Heads(self.encoder.fusion.branches, width, classes)
+        self.familiarity = Familiarity(len(spec.inputs.sources), classes, width)
 
     def forward(self, clips: Clips | Features) -> Tensor:
         """Probabilities, (clip, class). They are NaN for a clip with no source."""
-        return self.decide(clips).probabilities
+        vectors, valid = self.encoder.fusion(self.encoder.backbones(clips))
+        weights = valid[..., None] / valid.sum(dim=1)[:, None, None]
+        return (self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1)
 
     def decide(self, clips: Clips | Features) -> Decisions:
         features = self.encoder.backbones(clips)
-        vectors, valid = self.encoder.fusion(features)
-        weights = valid[..., None] / valid.sum(dim=1)[:, None, None]
-        novelty = (self.familiarity(vectors) * weights).sum(dim=1).amin(dim=-1)
-        return Decisions((self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1), novelty, features)
+        probabilities = self(features)
+        return Decisions(probabilities, self.familiarity(features, probabilities.argmax(dim=1)), features)

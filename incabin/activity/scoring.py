@@ -13,7 +13,7 @@ from torchmetrics.functional.classification import (
 )
 
 from incabin.activity.protocols import Truth
-from incabin.activity.spec import DISTRACTED
+from incabin.activity.spec import DISTRACTED, is_binary
 
 HEADLINE = ("accuracy", "map_macro", "map_weighted", "auc_roc", "ap_distracted")
 
@@ -46,13 +46,18 @@ class Answers:
         return ~self.is_one_of(self.classes[:1])
 
     @cached_property
+    def unseen(self) -> np.ndarray:
+        """A distraction whose kind is not given is neither seen nor unseen."""
+        return ~self.is_one_of([*self.seen_activities, DISTRACTED])
+
+    @cached_property
     def distraction(self) -> np.ndarray:
         return 1 - self.probabilities[:, 0]
 
     @cached_property
     def labels(self) -> np.ndarray:
         """Each item's class, or -1 if its activity was not seen in training."""
-        if tuple(self.classes[1:]) == (DISTRACTED,):
+        if is_binary(self.classes):
             return self.distracted.astype(int)
         positions = [
             self.classes.index(name) if name in self.classes else -1 for name in self.truth.activities
@@ -98,8 +103,8 @@ def headline_scores(answers: Answers) -> dict[str, float]:
 def continuous_scores(answers: Answers) -> dict[str, float]:
     """The headline scores; then each class, seen and unseen activities, and each driver apart."""
     scores = class_scores(answers) | detection_scores(answers)
-    seen, unnamed = answers.is_one_of(answers.seen_activities), answers.is_one_of([DISTRACTED])
-    for group, items in (("seen", seen), ("unseen", ~seen & ~unnamed)) if answers.seen_activities else ():
+    seen = answers.is_one_of(answers.seen_activities)
+    for group, items in (("seen", seen), ("unseen", answers.unseen)) if answers.seen_activities else ():
         scores |= suffixed(detection_scores(answers.where(items | ~answers.distracted)), group)
     for code, subject in enumerate(answers.truth.subjects):
         scores |= suffixed(headline_scores(answers.where(answers.truth.subject == code)), f"driver_{subject}")

@@ -1,5 +1,6 @@
 """All that is needed to build an activity model and feed it; this is its `model.json`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,10 @@ FusionName = Literal["mhsa", "sum", "conv", "se", "aff", "decision"]
 
 DISTRACTED = "distracted"
 """The second class of a binary model, and the label of a distraction whose kind is not given."""
+
+
+def is_binary(classes: Sequence[str]) -> bool:
+    return tuple(classes[1:]) == (DISTRACTED,)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Calibration:
     temperature: float = 1
     threshold: float = 0.5
     unknown_distance: float = 1e6
-    """From the nearest known class."""
+    """From the likeliest known class."""
     smoothing_s: tuple[float, ...] = (0.25,)
     """For each distraction and then for the unknown, or one for all."""
     false_alarms_per_hour: float | None = None

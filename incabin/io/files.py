@@ -56,8 +56,8 @@ def atomic(path: Path) -> Iterator[Path]:
         yield draft
         draft.replace(path)
     except OSError as error:
-        if error.errno:  # A failed write names no file.
-            error.filename = error.filename or str(path)
+        if error.errno and not error.filename:  # A failed write names no file.
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
         _remove(draft)

@@ -8,9 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 
-def caseless(name: str) -> str:
+def composed(name: str | Path) -> str:
     """Equal for names that look alike: macOS spells accents in file names otherwise than editors do."""
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    return unicodedata.normalize("NFC", str(name))
+
+
+def caseless(name: str) -> str:
+    return composed(name.strip()).casefold()
 
 
 def canonical(name: str) -> str:

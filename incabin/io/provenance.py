@@ -16,6 +16,7 @@ def synthetic_folder(folder: Path, settings: dict[str, object]) -> Iterator[Path
     """Yield a place to write simulated data. It becomes `folder`, marked, once all of it is there."""
     folder = folder.resolve()
     with exclusive(folder, lock=folder.with_name(f".{folder.name}.lock")):
+        (folder / ".DS_Store").unlink(missing_ok=True)
         if any(folder.iterdir()):
             raise UserError(f"{folder} is not empty. Name a new folder.")
         with atomic(folder) as draft:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from incabin.io.errors import UserError
-from incabin.io.files import read_text, write_text
+from incabin.io.files import read_text, write_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +41,9 @@ def write_table(path: Path, table: "pd.DataFrame") -> None:
     text = table.select_dtypes(exclude=["number", "bool"]).map(
         lambda cell: as_text_cell(cell) if isinstance(cell, str) else cell
     )
-    write_text(
-        path, table.assign(**text).to_csv(index=False, float_format=lambda number: f"{round(number, 6):.15g}")
-    )
+    content = table.assign(**text).to_csv(index=False, float_format=lambda number: f"{round(number, 6):.15g}")
+    # Without the mark, Excel garbles accents.
+    write_bytes(path, content.encode("ascii" if content.isascii() else "utf-8-sig"))
 
 
 def as_text_cell(text: str) -> str:

@@ -21,8 +21,9 @@ class Video:
         with self._opened() as container:
             stream = container.streams.video[0]
             self.frame_rate = float(stream.guessed_rate or 0)
-            self.size, self.codec = (stream.height, stream.width), stream.codec_context.name
-            require_sane_size(path, stream.width, stream.height)
+            codec = stream.codec_context
+            self.size, self.codec = (codec.height, codec.width), codec.name
+            require_sane_size(path, codec.width, codec.height)
             packets = [(packet.pts, packet.is_discard) for packet in container.demux(stream) if packet.size]
             self._stamps = [stamp for stamp, discarded in packets if not discarded]
             self._stamp_s = float(stream.time_base or 0)
@@ -61,7 +62,7 @@ class Video:
     def frames(self, *, rgb: bool = False) -> Iterator[tuple[float, np.ndarray]]:
         """Each upright frame with its time in seconds. Grey video stays grey unless `rgb` is set."""
         with self._opened() as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             count, start_s = 0, None
             for frame in container.decode(video=0):
                 time_s = count / self.frame_rate if frame.time is None else frame.time

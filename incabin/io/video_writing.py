@@ -24,7 +24,7 @@ def video_writer(path: Path) -> Iterator[Callable[[np.ndarray, float], None]]:
 
             def add(picture: np.ndarray, time_s: float) -> None:
                 if pictures_at[0] < 0:
-                    stream.height, stream.width = picture.shape[:2]
+                    stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
                 frame = av.VideoFrame.from_ndarray(picture, "rgb24")
                 frame.pts = pictures_at[0] = max(pictures_at[0] + 1, round(time_s * _TICKS_A_SECOND))
                 container.mux(stream.encode(frame))

@@ -2,20 +2,19 @@
 
 import logging
 import math
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from incabin.io.documents import read_json, write_json
-from incabin.io.errors import UserError
-from incabin.io.files import atomic, checksum, exclusive, fingerprint, write_bytes
+from incabin.io.errors import UserError, is_full_disk
+from incabin.io.files import atomic, exclusive, fingerprint, write_bytes
 from incabin.io.parallel import prefetched
 from incabin.io.provenance import is_synthetic
 from incabin.io.video_writing import join_videos, video_writer
@@ -31,13 +30,14 @@ from incabin.posture.point_cloud import write_ply
 from incabin.posture.recordings import Drive
 from incabin.posture.results import FRAMES_FILE, GALLERY, VIDEO_FILE, About, Method, Results
 from incabin.posture.sighting import Sighting
+from incabin.posture.skeleton import KEYPOINTS
 from incabin.posture.study import Setup
 
 log = logging.getLogger(__name__)
 
 FRAMES_A_PART = 250
 _FRAMES_A_BATCH = 10
-_PICTURES_FILE = "pictures.json"
+_PARTS, _PICTURES_FILE = ".parts", "pictures.json"
 
 _FORMATS = [f"z.{1 if name.endswith(('_mm', '_deg')) else 4 if name == 'time_s' else 2}f" for name in COLUMNS]
 
@@ -52,36 +52,39 @@ class Analyser:
     def analyze(self, drive: Drive, folder: Path) -> Results:
         """Do what is not done yet. A failure is recorded; `frames.csv` appears only once it is whole."""
         with exclusive(folder):
-            results = Results(folder, self._about(drive))
+            results = Results(folder, self.about(drive))
             earlier = Results.read(folder)
             # What is finished keeps its files and its record until its successor is whole.
             record = earlier if earlier and earlier.about.finished else results
             record.about.superseded = _identity(record.about) != _identity(results.about)
             record.about.failure = None
             if not record.about.superseded:
-                record.about.setup = drive.setup
+                record.about.setup, record.about.recording = drive.setup, results.about.recording
             record.write()
             whole = (folder / FRAMES_FILE).is_file() and (not self.video or (folder / VIDEO_FILE).is_file())
             if record.current and whole:
+                shutil.rmtree(folder / _PARTS, ignore_errors=True)  # Another command's may show faces.
                 return record
             try:
                 self._complete(drive, results)
             except (UserError, OSError, np.linalg.LinAlgError) as error:
+                if is_full_disk(error):
+                    raise
                 record.about.failure = (
                     str(error) if isinstance(error, UserError) else f"{drive.path}: {error}"
                 )
                 record.write()
                 return record
-            shutil.rmtree(folder / ".parts")
+            shutil.rmtree(folder / _PARTS)
             return results
 
-    def _about(self, drive: Drive) -> About:
+    def about(self, drive: Drive) -> About:
         return About(
             recording=drive.path.resolve(),
             seen_by=self.observer.description,
             observer=self.observer.identity,
             method=self.method,
-            settings=fingerprint(drive.setup.of_measuring(), self.show_faces, _stamp(drive.path)),
+            settings=fingerprint(drive.setup.of_measuring(), self.show_faces, drive.stamp()),
             setup=drive.setup,
             synthetic=is_synthetic(drive.path) or self.observer.synthetic,
             shows_faces=self.show_faces,
@@ -89,7 +92,7 @@ class Analyser:
 
     def _complete(self, drive: Drive, results: Results) -> None:
         count = len(drive.recording)
-        work = results.folder / ".parts" / fingerprint(_identity(results.about), self.video)
+        work = results.folder / _PARTS / fingerprint(_identity(results.about), self.video)
         parts = {start: work / f"{start:09}" for start in range(0, count, FRAMES_A_PART)}
         first = next((start for start, part in parts.items() if not part.exists()), count)
         with (
@@ -117,7 +120,9 @@ class Analyser:
         if sighting is None:
             return Seen(frame, None, row | {"status": "no_color" if frame.colour is None else "no_label"})
         row |= (measure_as_the_paper if self.method == "paper" else measure)(sighting, frame.depth, setup)
-        return Seen(frame, sighting._replace(occupied=row["status"] != "no_occupant"), row)
+        # What is drawn, and what is left sharp, follows the keypoints that measuring has accepted.
+        accepted = ~np.isnan([row.get(f"{name}_u", math.nan) for name in KEYPOINTS])
+        return Seen(frame, sighting._replace(occupied=row["status"] != "no_occupant", found=accepted), row)
 
     def _write_part(self, stream: Iterator[Seen], part: Path) -> None:
         part.mkdir()
@@ -147,9 +152,15 @@ class Analyser:
         look, lacking = self.observer.watch(drive.path, tracked=False), set(numbers)
         for frame in drive.frames(set(numbers)):
             if frame.colour is not None and frame.depth is not None:
-                sighting = look([frame])[0] or Sighting.blank(occupied=False)
+                sighting = self._measured(frame, look([frame])[0], drive.setup).sighting
                 path = folder / f"frame_{frame.number:06}{'_with_faces' * self.show_faces}.ply"
-                write_ply(path, frame.colour, frame.depth, sighting, show_faces=self.show_faces)
+                write_ply(
+                    path,
+                    frame.colour,
+                    frame.depth,
+                    sighting or Sighting.blank(occupied=False),
+                    show_faces=self.show_faces,
+                )
                 lacking.remove(frame.number)
         failures = [
             f"{drive.path} has no frame {n} with colour and depth. Name another with --ply." for n in lacking
@@ -168,18 +179,6 @@ def _looked_at(frames: Iterator[Frame], look: Look) -> Iterator[tuple[Frame, Sig
 
 def _identity(about: About) -> tuple[str, ...]:
     return about.observer, about.method, about.settings
-
-
-def _stamp(path: Path) -> object:
-    """It changes when a recording is replaced or mended, and not when it is copied."""
-    if path.is_dir():
-        files = chain(path.glob("color/[!.]*"), path.glob("depth/[!.]*"))
-        return sum(map(_size, files)), [checksum(file) for file in path.glob("intrinsic.json") if _size(file)]
-    return _size(path)
-
-
-def _size(file: Path) -> int:
-    return file.stat().st_size if os.access(file, os.R_OK) else 0
 
 
 def _cell(value: float | str | None, style: str) -> str:

@@ -14,7 +14,7 @@ from incabin.io.documents import read_json, validated
 from incabin.io.errors import UserError, some
 from incabin.io.files import checksum, fingerprint, visible_names
 from incabin.io.images import LONGEST_SIDE_PX
-from incabin.io.names import canonical
+from incabin.io.names import canonical, composed
 from incabin.posture.labels import LabelledImage, Person
 from incabin.posture.skeleton import KEYPOINTS, SHOULDERS, keypoint_index
 from incabin.posture.window import extent
@@ -144,11 +144,12 @@ def _places(images: list[_Image], file: Path) -> dict[str, Path]:
     for folder, subfolders, files in os.walk(root) if lost else ():
         subfolders[:] = [name for name in subfolders if name != "depth" and not name.startswith(".")]
         for name in files:
-            namesakes[name].append(Path(folder, name))
+            namesakes[composed(name)].append(Path(folder, name))
     for key in lost:
-        parts = names[key].parts
-        found = namesakes[names[key].name]
-        found = [place for place in found if place.parts[-len(parts) :] == parts] or found * (len(parts) == 1)
+        parts = Path(composed(names[key])).parts or ("",)
+        found = [
+            place for place in namesakes[parts[-1]] if Path(composed(place)).parts[-len(parts) :] == parts
+        ]
         # Of a selected image and the tool's copy of it, only the first has depth beside it.
         found = [place for place in found if place.parent.name == "color"] or found
         if len(found) > 1:
@@ -208,7 +209,12 @@ def _person(annotation: _Annotation, category: _Category, path: Path) -> Person:
                 "Export it again."
             )
         for name, point in zip(names, np.reshape(annotation.keypoints, (-1, 3)), strict=True):
-            if (index := keypoint_index(name)) is not None:
+            if (index := keypoint_index(name)) is not None and point[2]:
+                if points[index, 2]:
+                    raise UserError(
+                        f"{path}: in image {annotation.image_id}, {name} and another name both mean "
+                        f"{KEYPOINTS[index]}. Keep one."
+                    )
                 points[index] = point
     marked = points[points[:, 2] > 0, :2]
     if points[SHOULDERS, 2].all():

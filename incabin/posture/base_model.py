@@ -14,6 +14,7 @@ from incabin.runtime.saved_model import SavedModel
 Colour = tuple[float, float, float]
 IMAGENET_MEAN: Colour = (123.675, 116.28, 103.53)
 IMAGENET_STD: Colour = (58.395, 57.12, 57.375)
+LEAST_KEYPOINTS = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Inputs:
     @property
     def known(self) -> np.ndarray:
         return np.isin(KEYPOINTS, self.keypoints)
+
+    def make_a_person(self, found: np.ndarray) -> bool:
+        return bool(found.sum() >= min(LEAST_KEYPOINTS, len(self.keypoints)))
 
 
 class PostureModel(SavedModel):

@@ -11,7 +11,7 @@ from torch import Tensor
 from incabin.posture.base_model import IMAGENET_MEAN, IMAGENET_STD, Colour, Inputs, PostureModel
 from incabin.posture.sighting import Sighting
 from incabin.posture.window import Size, Window
-from incabin.runtime.acceleration import heavy
+from incabin.runtime.fast_path import heavy
 from incabin.runtime.weights import timm_options
 
 

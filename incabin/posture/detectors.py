@@ -14,7 +14,7 @@ from torchvision.ops import FrozenBatchNorm2d
 from incabin.io.errors import UserError
 from incabin.io.files import checksum
 from incabin.posture import openmmlab
-from incabin.runtime.acceleration import accelerated, heavy
+from incabin.runtime.fast_path import accelerated, heavy
 from incabin.runtime.weights import COCO, read_weights
 
 FASTER_RCNN, WHOLE_FRAME = "fasterrcnn_resnet50_fpn", "none"

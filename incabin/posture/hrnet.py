@@ -9,7 +9,7 @@ from incabin.io.errors import UserError, some
 from incabin.posture.heatmaps import peaks
 from incabin.posture.losses import heatmap_loss
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED
-from incabin.runtime.acceleration import heavy
+from incabin.runtime.fast_path import heavy
 
 SIZE, STRIDE = (384, 288), 4
 SIGMA_SHARE = 1 / 32

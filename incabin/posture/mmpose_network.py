@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from incabin.io.errors import UserError
 from incabin.posture import openmmlab
 from incabin.posture.skeleton import KEYPOINTS, MIRRORED, keypoint_index
-from incabin.runtime.acceleration import heavy
+from incabin.runtime.fast_path import heavy
 
 _REGISTERED_NAME = re.compile(r"((mmpose|mmdet|mmpretrain)\.)?\w+")
 

@@ -1,7 +1,8 @@
 """Who says what a frame shows: trained models, or a file of labels."""
 
-import re
+import logging
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -16,15 +17,16 @@ from incabin.posture.belt_model import BeltModel
 from incabin.posture.detectors import Detector
 from incabin.posture.frames import Frame
 from incabin.posture.keypoint_model import KeypointModel
-from incabin.posture.labels import LabelledImage
+from incabin.posture.label_matching import labels_by_frame
 from incabin.posture.occupant_model import OccupantModel
-from incabin.posture.recordings import recordings_in
 from incabin.posture.sighting import Sighting
-from incabin.posture.splits import moment_of
+from incabin.posture.skeleton import CHEST, KEYPOINTS
 from incabin.posture.tracking import Track, untracked
-from incabin.runtime.acceleration import accelerated
+from incabin.runtime.fast_path import accelerated
 from incabin.runtime.machine import best_device, fast_precision
 from incabin.runtime.saved_model import SPEC_FILE, WEIGHTS_FILE, load_model
+
+log = logging.getLogger(__name__)
 
 Look = Callable[[Sequence[Frame]], Sequence[Sighting | None]]
 """For frames that have colour, in their order. None is for a frame of which nothing is known."""
@@ -46,6 +48,9 @@ class ModelObserver:
             raise UserError(
                 "Two of the runs find the same thing. Name one for the belt and one for the keypoints."
             )
+        known = self.keypoint_model.spec.inputs.keypoints if self.keypoint_model else ()
+        if lacking := [KEYPOINTS[index] for index in CHEST if KEYPOINTS[index] not in known]:
+            log.warning("No run finds %s, so what needs that stays empty.", some(lacking))
         self.detect = detector.load(self.device) if isinstance(self.keypoint_model, KeypointModel) else None
         self.description = description + (f", with the detector {detector.network}" if self.detect else "")
         self.identity = fingerprint(identity, self.detect and detector.identity)
@@ -82,13 +87,12 @@ class ModelObserver:
 
 class LabelObserver:
     def __init__(self, path: Path) -> None:
-        self.path, self.images = path, read_annotations(path)
+        self.labels_of = cache(partial(labels_by_frame, read_annotations(path), path))
         self.description, self.synthetic = f"the labels {path.name}", is_synthetic(path)
         self.identity = checksum_of_labels(path)
 
     def watch(self, recording: Path, *, tracked: bool = True) -> Look:
-        """A folder's frames are matched by their files, and those of a single file by their numbers."""
-        labels = self._by_file(recording) if recording.is_dir() else self._by_number(recording)
+        labels = self.labels_of(recording)
 
         def look(frames: Sequence[Frame]) -> list[Sighting | None]:
             found = [labels.get(frame.file.resolve() if frame.file else frame.number) for frame in frames]
@@ -100,36 +104,6 @@ class LabelObserver:
             ]
 
         return look
-
-    def _by_file(self, folder: Path) -> dict[Path | int, LabelledImage]:
-        colour = (folder / "color").resolve()
-        labels: dict[Path | int, LabelledImage] = {
-            image.path.resolve(): image for image in self.images if image.path.parent.resolve() == colour
-        }
-        if not labels:
-            raise UserError(
-                f"{self.path} labels no image of {folder}. Its paths are relative to itself, and lead to "
-                f"{some((image.path for image in self.images), most=2)}."
-            )
-        return labels
-
-    def _by_number(self, file: Path) -> dict[Path | int, LabelledImage]:
-        named = re.compile(rf"(^|/){re.escape(file.stem)}(/|[_-]\D*\d+\.\w+$)")
-        images = [
-            image
-            for image in self.images
-            if named.search(image.path.as_posix().removeprefix(f"{self.path.parent}/"))
-        ]
-        if not images and recordings_in(self.path.parent.resolve()) == [file.parent.resolve() / file.name]:
-            images = self.images
-        numbers = [moment_of(image)[1] for image in images]
-        if not images or None in numbers or len(set(numbers)) < len(numbers):
-            raise UserError(
-                f"{self.path} does not say which frames of {file} it labels. "
-                "Keep their images in a folder called "
-                f"{file.stem}, each with its frame's number at the end of its name."
-            )
-        return {number: image for number, image in zip(numbers, images, strict=True) if number is not None}
 
 
 Observer = ModelObserver | LabelObserver

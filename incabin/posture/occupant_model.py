@@ -18,7 +18,7 @@ from incabin.posture.heatmaps import centres, peaks
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import KEYPOINTS
 from incabin.posture.window import Size, Window
-from incabin.runtime.acceleration import heavy
+from incabin.runtime.fast_path import heavy
 from incabin.runtime.weights import timm_options
 
 STRIDE = 4
@@ -34,8 +34,6 @@ class OccupantSpec:
     mean: Colour = IMAGENET_MEAN
     std: Colour = IMAGENET_STD
     keypoint_threshold: float = 0.05
-    least_keypoints: int = 2
-    """With fewer found than this, nobody is there."""
 
     def window(self, image_size: tuple[int, ...], box: np.ndarray | None = None) -> Window:
         return Window.letterbox(image_size, self.size)
@@ -102,9 +100,7 @@ class OccupantModel(PostureModel):
         """Pixels of the input, and scores: 1 for a heatmap as sharp as its target, NaN if not taught."""
         cells, log_peaks = peaks(log_heatmaps)
         scores = (log_peaks.exp() * 2 * math.pi * SIGMA_CELLS**2).clamp(max=1)
-        known = scores.new_tensor(
-            [1 if name in self.spec.inputs.keypoints else math.nan for name in KEYPOINTS]
-        )
+        known = scores.new_tensor(np.where(self.spec.inputs.known, 1, math.nan))
         return (centres(log_heatmaps.exp(), cells, SIGMA_CELLS) + 0.5) * STRIDE - 0.5, scores * known
 
     @torch.inference_mode()
@@ -120,7 +116,7 @@ class OccupantModel(PostureModel):
             sighting = Sighting.of_scores(
                 window.to_image(pixels[i]), scores[i], spec.keypoint_threshold, image.shape
             )
-            enough = sighting.found.sum() >= min(spec.least_keypoints, len(spec.inputs.keypoints))
+            enough = spec.inputs.make_a_person(sighting.found)
             occupied = bool(enough and (outputs.occupied[i] > 0 or not spec.inputs.empty_seats))
             belt = window.restore(belts[i], image.shape) > 0 if spec.inputs.belt else None
             sightings.append(sighting._replace(occupied=occupied, belt=belt))

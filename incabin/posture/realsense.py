@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Container, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, get_args
 
 import cv2
@@ -48,6 +49,11 @@ class _Image(NamedTuple):
 class RealSenseFile:
     def __init__(self, path: Path) -> None:
         self.path, self.rs = path, realsense_sdk()
+        self.sdk_path = path
+        if path.suffix != path.suffix.lower() == ".db3":  # The SDK would take it for a .bag.
+            self._link_folder = TemporaryDirectory()
+            self.sdk_path = Path(self._link_folder.name, "recording.db3")
+            self.sdk_path.symlink_to(path.resolve())
         try:
             self.counts = _indexed_counts(path)
             if not all(self.counts.values()):
@@ -56,7 +62,7 @@ class RealSenseFile:
                     "the RealSense "
                     "SDK's. Record both streams, with the RealSense Viewer or the SDK and not with ROS."
                 )
-            device = self.rs.context().load_device(str(path))
+            device = self.rs.context().load_device(str(self.sdk_path))
             profiles = {
                 p.stream_type().name: p
                 for sensor in device.query_sensors()
@@ -64,7 +70,7 @@ class RealSenseFile:
             }
             depth, colour = profiles["depth"], profiles["color"]
             extrinsics = depth.get_extrinsics_to(colour)
-        except (RuntimeError, ReaderError, sqlite3.Error) as error:
+        except (RuntimeError, ReaderError, sqlite3.Error, UnicodeDecodeError) as error:
             raise self._damaged(str(error)) from error
         if colour.format().name not in _TO_RGB:
             raise UserError(
@@ -120,7 +126,7 @@ class RealSenseFile:
         rs, count, silent_polls = self.rs, 0, 0
         try:
             config, pipeline = rs.config(), rs.pipeline()
-            config.enable_device_from_file(str(self.path), repeat_playback=False)
+            config.enable_device_from_file(str(self.sdk_path), repeat_playback=False)
             config.enable_stream(getattr(rs.stream, stream))
             playback = config.resolve(rs.pipeline_wrapper(pipeline)).get_device().as_playback()
             # In any other order, playback runs ahead and the first frame is lost.

@@ -1,13 +1,14 @@
 """Opens a recording of any kind: a RealSense file, an RGB-D folder in Open3D's layout, or a plain video."""
 
+import os
 from collections.abc import Collection, Container, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from incabin.io.errors import UserError
-from incabin.io.files import visible_names
+from incabin.io.files import checksum, visible_names
 from incabin.io.names import distinct_stems
 from incabin.io.video import VIDEO_SUFFIXES, Video
 from incabin.posture.frames import Frame, Recording, Stream
@@ -71,12 +72,24 @@ class Drive:
     def recording(self) -> Recording:
         return open_recording(self.path)
 
+    def stamp(self) -> object:
+        """It changes when the recording is replaced or mended, and not when it is copied."""
+        if self.path.is_dir():
+            files = chain(self.path.glob("color/[!.]*"), self.path.glob("depth/[!.]*"))
+            lenses = [checksum(file) for file in self.path.glob("intrinsic.json") if _size(file)]
+            return sum(map(_size, files)), lenses
+        return _size(self.path)
+
     def frames(self, wanted: Collection[int] | None = None) -> Generator[Frame, None, None]:
         """Upright. Reading ends with the last frame that is wanted."""
         frames = self.recording.frames(wanted)
         to_the_end = wanted is None or len(self.recording) - 1 in wanted
         for frame in islice(frames, None if to_the_end else len(wanted or ())):
             yield frame.upright(self.setup.rotation)
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if os.access(file, os.R_OK) else 0
 
 
 def drives_in(given: Sequence[Path], study: Study | None) -> list[Drive]:

@@ -44,6 +44,7 @@ class _Record(BaseModel):
 
     split: str = "people"
     recordings: dict[str, str] = {}
+    rotations: dict[str, int] = {}
     people: dict[str, str] = {}
     rounds: dict[str, Picks] = {}
 
@@ -148,6 +149,8 @@ def _read_record(out: Path, drives: Sequence[Drive]) -> _Record:
             drive.path.resolve()
         ):
             raise UserError(f"{out} holds frames of another {drive.name}, {known}. Rename this one.")
+        if record.rotations.setdefault(drive.name, drive.setup.rotation) != drive.setup.rotation:
+            raise UserError(f"{out} holds frames of {drive.name} with another rotation. Name a new --out.")
     return record
 
 
@@ -162,7 +165,7 @@ def _write(drives: Sequence[Drive], picks: Picks, out: Path) -> None:
     for drive in drives:
         for split in sorted(set(picks[drive.name].values())):
             changes = {"path": Path(split, drive.name), "participant": drive.participant, "rotation": 0}
-            setups.setdefault(Path(split, drive.name), drive.setup.model_copy(update=changes))
+            setups[Path(split, drive.name)] = drive.setup.model_copy(update=changes)
     write_study(out / STUDY_FILE, list(setups.values()))
     for drive in tqdm(drives, "Writing frames", unit="recording", leave=False, delay=1):
         places = {

@@ -9,6 +9,7 @@ import numpy as np
 
 from incabin.io.documents import read_json
 from incabin.io.errors import UserError
+from incabin.io.names import composed
 from incabin.posture.labels import LabelledImage
 from incabin.posture.study import Setup, Study
 
@@ -43,6 +44,13 @@ def _selection_file(image: LabelledImage, name: str) -> Path | None:
     )
 
 
+def selected_from(image: LabelledImage) -> Path | None:
+    """The recording that `select` took the image from, if it is still there."""
+    file = _selection_file(image, SELECTION_FILE)
+    source = file and _recordings_in(file, file.stat().st_mtime_ns).get(moment_of(image)[0])
+    return Path(source) if source and Path(source).exists() else None
+
+
 def setup_of(image: LabelledImage, study: Study | None) -> Setup:
     folder = image.folder.resolve()
     if study is None and (file := _selection_file(image, STUDY_FILE)):
@@ -50,10 +58,10 @@ def setup_of(image: LabelledImage, study: Study | None) -> Setup:
     name = moment_of(image)[0]
     if study is None:
         return Setup(path=folder, participant=name if split_of(image) else None)
-    if folder in study.setups:
-        return study.setups[folder]
+    if listed := study.setups.get(folder) or study.setups.get(selected_from(image) or folder):
+        return listed
     # The images of a recording that is one file lie in a folder of its name.
-    setups = [setup for path, setup in study.setups.items() if path.stem == name]
+    setups = [setup for path, setup in study.setups.items() if composed(path.stem) == composed(name)]
     if len({setup.participant for setup in setups}) != 1:
         raise UserError(
             f"{study.path} does not say who is in {folder}. List it, or one recording of that name."
@@ -64,6 +72,11 @@ def setup_of(image: LabelledImage, study: Study | None) -> Setup:
 @lru_cache(maxsize=4)
 def _study_in(path: Path, modified: int) -> Study:
     return Study(path)
+
+
+@lru_cache(maxsize=4)
+def _recordings_in(path: Path, modified: int) -> dict[str, str]:
+    return read_json(path)["recordings"]
 
 
 def held_out(groups: Sequence[Hashable], share: float) -> set[Hashable]:

@@ -16,7 +16,7 @@ from pydantic import (
 
 from incabin.io.documents import read_yaml, validated, write_yaml
 from incabin.io.errors import UserError, some
-from incabin.io.names import canonical
+from incabin.io.names import canonical, composed
 
 Side = Literal["left", "right"]
 Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
@@ -149,7 +149,8 @@ class Study:
         return setup.model_copy(update=limits | {"acceleration": acceleration})
 
     def setup_of(self, recording: Path) -> Setup:
-        if (setup := self.setups.get(recording.resolve())) is None:
+        by_name = {composed(path): setup for path, setup in self.setups.items()}
+        if (setup := by_name.get(composed(recording.resolve()))) is None:
             raise UserError(
                 f"{self.path} does not list {recording}. Add it, with its path relative to the study file. "
                 f"It lists {some(setup.path for setup in self.setups.values())}."

@@ -11,7 +11,7 @@ from incabin.posture.acceleration import read_acceleration
 from incabin.posture.analysis import Analyser
 from incabin.posture.recordings import Drive
 from incabin.posture.report import PAGE, TABLES, write_report
-from incabin.posture.results import Results
+from incabin.posture.results import About, Results
 from incabin.posture.study import Setup
 
 log = logging.getLogger(__name__)
@@ -87,8 +87,15 @@ def _folders(drives: Sequence[Drive], analyser: Analyser, out: Path) -> list[Pat
         if own is None and folder.exists() and visible_names(folder):
             other = Results.read(folder)
             held = f"the results of {other.about.recording}" if other else "other files"
-            raise UserError(
-                f"{folder} holds {held}, so those of {drive.path} cannot go there. Name another --out."
-            )
+            if not (other and _is_of(other.about, analyser.about(drive))):
+                raise UserError(
+                    f"{folder} holds {held}, so those of {drive.path} cannot go there. Name another --out."
+                )
         folders.append(own.folder if own else folder)
     return folders
+
+
+def _is_of(found: About, ours: About) -> bool:
+    """Another process has only just begun it, or the recording has moved."""
+    moved = not found.recording.exists() and found.settings == ours.settings
+    return found.recording == ours.recording or moved

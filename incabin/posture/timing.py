@@ -19,4 +19,6 @@ def gaps_after(times_s: np.ndarray) -> np.ndarray:
 def durations_s(times_s: np.ndarray) -> np.ndarray:
     """Until the next frame. The last frame, and one before a long gap, lasts one usual period."""
     period, steps = _period_s(times_s), np.diff(times_s, append=np.inf)
-    return np.where(steps > LONGEST_PERIODS * period, period, steps.clip(0)) + 0 * period
+    if np.isnan(period):
+        return np.full(len(times_s), np.nan)
+    return np.where(steps > LONGEST_PERIODS * period, period, steps.clip(0))

@@ -8,7 +8,6 @@ from incabin.posture.detectors import Detect
 from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.sighting import Sighting
 
-LEAST_KEYPOINTS = 2
 FADED = 0.7
 """The detector is asked again when the keypoints' confidence falls to this share of what it was,"""
 DRIFT = 0.2
@@ -30,9 +29,7 @@ def untracked(model: KeypointModel, detect: Detect, image: np.ndarray) -> Sighti
 
 def _look(model: KeypointModel, image: np.ndarray, box: np.ndarray) -> Sighting:
     (sighting,) = model.look([image], [box])
-    return sighting._replace(
-        occupied=bool(sighting.found.sum() >= min(LEAST_KEYPOINTS, model.spec.inputs.known.sum()))
-    )
+    return sighting._replace(occupied=model.spec.inputs.make_a_person(sighting.found))
 
 
 class Track:

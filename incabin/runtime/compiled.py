@@ -1,8 +1,8 @@
 """One method of a network, run by OpenVINO."""
 
 import contextlib
-import hashlib
 import inspect
+import logging
 import math
 import shutil
 import sys
@@ -15,8 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from incabin.io.files import atomic, exclusive, fingerprint
-from incabin.runtime.machine import has_fast_bfloat16
+from incabin.io.files import atomic, checksum, exclusive, fingerprint
+from incabin.runtime.weights import weights_checksum
+
+log = logging.getLogger(__name__)
 
 _MOST_IN_FLIGHT = 32
 _VALUES_A_REQUEST = 160_000
@@ -31,9 +33,15 @@ class CompiledMethod:
         self.networks: dict[object, tuple[Any, list[Any]]] = {}
 
     def __call__(self, batch: Tensor) -> Tensor | tuple[Tensor, ...]:
-        if (kind := (batch.shape[1:], batch.dtype)) not in self.networks:
-            self.networks[kind] = self._compiled(batch), []
+        if (kind := (batch.shape[1:], batch.dtype, torch.is_autocast_enabled("cpu"))) not in self.networks:
+            try:
+                self.networks[kind] = self._compiled(batch), []
+            except Exception as error:  # Users name any network, and conversion fails in many ways.
+                log.warning("OpenVINO cannot run this network (%.100s), so PyTorch does, more slowly.", error)
+                self.networks[kind] = None, []
         network, requests = self.networks[kind]
+        if network is None:
+            return self.call(batch)
         size, samples = network.input().shape[0], batch.detach().contiguous().numpy()
         starts = range(0, len(batch), size)
         requests += [network.create_infer_request() for _ in starts[len(requests) : _MOST_IN_FLIGHT]]
@@ -59,7 +67,7 @@ class CompiledMethod:
             "NUM_STREAMS": str(streams),
             "ENABLE_CPU_PINNING": False,
             # On Arm the default would be float16, which overflows.
-            "INFERENCE_PRECISION_HINT": "bf16" if has_fast_bfloat16(batch.device) else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if torch.is_autocast_enabled("cpu") else "f32",
         }
         return (
             _openvino().Core().compile_model(self._graph(batch[: 2 ** int(math.log2(size))]), "CPU", settings)
@@ -92,12 +100,11 @@ class CompiledMethod:
         return graph
 
     def _name_for(self, sample: Tensor) -> str:
-        module, digest = self.call.module, hashlib.sha256()
-        for tensor in (*module.parameters(), *module.buffers()):
-            digest.update(tensor.detach().contiguous().numpy().data)
-        code = inspect.getsource(sys.modules[type(module).__module__]), self.call.name, repr(module)
-        versions = [version(package) for package in ("incabin", "openvino", "timm")]
-        return fingerprint(digest.hexdigest(), code, versions, sample.shape, sample.dtype)
+        module = self.call.module
+        kinds = {kind for part in module.modules() for kind in type(part).__mro__[:-1]}
+        code = [checksum(Path(file)) for file in sorted({inspect.getfile(kind) for kind in kinds})]
+        design = code, self.call.name, repr(module), version("openvino")
+        return fingerprint(weights_checksum(module), design, sample.shape, sample.dtype)
 
 
 class _Call(nn.Module):

@@ -1,5 +1,6 @@
 """Pretrained weights, by name or from a file. Nothing falls back to random weights."""
 
+import hashlib
 import logging
 import pickle
 from collections import OrderedDict
@@ -116,3 +117,10 @@ def require_fit(network: nn.Module, tensors: dict[str, Tensor], complaint: str) 
     ]
     if misfits:
         raise UserError(f"{complaint}: missing or of another shape are {some(misfits, most=3)}.")
+
+
+def weights_checksum(network: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for tensor in (*network.parameters(), *network.buffers()):
+        digest.update(tensor.detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()

@@ -15,13 +15,13 @@ CAMOUFLAGED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
-class Look:
+class Appearance:
     colours: np.ndarray  # (material, 3), from 0 to 1
     infrared: np.ndarray  # (material,)
     weave: np.ndarray  # (3, 4): the waves that pattern the top, each as amplitude, two frequencies and phase
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Look":
+    def draw(cls, rng: np.random.Generator) -> "Appearance":
         def grey(low: float, high: float) -> np.ndarray:
             return rng.uniform(low, high) * rng.uniform(0.88, 1.12, 3)
 

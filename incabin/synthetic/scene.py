@@ -7,7 +7,7 @@ import numpy as np
 
 from incabin.synthetic.belt import Belt
 from incabin.synthetic.body import Body, Person
-from incabin.synthetic.cabin import Cabin, Look
+from incabin.synthetic.cabin import Appearance, Cabin
 from incabin.synthetic.camera import Camera, View
 from incabin.synthetic.sensors import Exposure
 from incabin.synthetic.shapes import Capsule
@@ -16,14 +16,14 @@ from incabin.synthetic.shapes import Capsule
 @dataclass(frozen=True)
 class Scene:
     person: Person
-    look: Look
+    look: Appearance
     cabin: Cabin
     _empty_views: dict[bytes, View] = field(default_factory=dict)
 
     @classmethod
     def draw(cls, rng: np.random.Generator, outboard: int, *, driver: bool) -> "Scene":
         person = Person.draw(rng)
-        return cls(person, Look.draw(rng), Cabin(person, outboard, driver))
+        return cls(person, Appearance.draw(rng), Cabin(person, outboard, driver))
 
     def expose(
         self, camera: Camera, body: Body | None, belt: Belt | None, extras: Sequence[Capsule] = ()

@@ -7,7 +7,7 @@ import numpy as np
 
 from incabin.synthetic.belt import Belt
 from incabin.synthetic.body import Body
-from incabin.synthetic.cabin import Look
+from incabin.synthetic.cabin import Appearance
 from incabin.synthetic.camera import Camera, View
 from incabin.synthetic.shapes import Material
 
@@ -28,7 +28,9 @@ class Light(NamedTuple):
 class Exposure:
     """One camera's exact view, with the belt and the clothing's pattern laid on the body."""
 
-    def __init__(self, camera: Camera, view: View, look: Look, body: Body | None, belt: Belt | None) -> None:
+    def __init__(
+        self, camera: Camera, view: View, look: Appearance, body: Body | None, belt: Belt | None
+    ) -> None:
         self.camera, self.look = camera, look
         self.depth, self.materials = view
         self.pattern = np.ones_like(self.depth)

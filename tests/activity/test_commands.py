@@ -87,6 +87,15 @@ def test_a_moved_model_predicts_every_frame_and_score_agrees_with_test(run, dad,
         assert metrics(tmp_path / "scored")[name] == pytest.approx(metrics(run)[name], abs=2e-3)
 
 
+def test_scores_that_are_replaced_stay_in_a_folder_of_earlier_ones(run, dad):
+    Path("out").mkdir()
+    shutil.copy(run / "metrics.json", "out")
+    for _ in range(2):
+        assert activity("score", run / "predictions.csv", "--labels", dad / "labels.csv", "--out=out") == 0
+    (kept,) = Path("out/earlier").iterdir()
+    assert kept.read_bytes() == (run / "metrics.json").read_bytes()
+
+
 def test_validate_gives_the_score_that_the_model_was_chosen_by(run, capsys):
     assert activity("validate", "--run", run, *QUIET) == 0
     chosen_by = json.loads((run / "run.json").read_text())["validation"]["val/score"]
@@ -95,6 +104,8 @@ def test_validate_gives_the_score_that_the_model_was_chosen_by(run, capsys):
 
 def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
     write_frames(tmp_path / "other/test/anna/drinking/side", range(3))
+    for name in ("driving", "texting"):
+        write_frames(tmp_path / "renamed/test/anna" / name / "top_IR", range(3))
     (tmp_path / "thesis").mkdir()
     (tmp_path / "thesis/config.yaml").write_text("mine")
     weights = (run / "model.safetensors").read_bytes()
@@ -106,6 +117,11 @@ def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
         (["fit", "--data.root", dad, "--data.normal_class=safe"], "Training needs safe"),
         (["fit", "--data.root", dad, "--data.sources=[rear]"], "no source called rear"),
         (["fit", "--data.root", dad, "--trainer.max_epochs=-1"], "Set --trainer.max_epochs"),
+        (["test", "--run", run, "--data.sources=[top_IR]"], "has decided --data.sources"),
+        (
+            ["test", "--run", run, "--data.root", "renamed"],
+            "has the activities driving, texting, and the model",
+        ),
         (["test", "--run", "thesis"], "has no model.json"),
         (["test", "--run", run, "--data.root", "other"], "has the sources side, and the model takes"),
     ]:
@@ -204,7 +220,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(dad, tmp_path, c
         process.kill()
     assert activity("fit", "--run", "broken", "--model.mask_ratio=0.1") == 1
     assert "started with another model.mask_ratio" in capsys.readouterr().err
-    assert activity("fit", "--run", "broken") == 0
+    assert activity("fit", "--run", "broken", "--data.workers=1") == 0
     whole, broken = (
         torch.load(f"{name}/checkpoints/last.ckpt")["state_dict"] for name in ("whole", "broken")
     )

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from incabin.activity.calibration import calibrate
 from incabin.activity.event_scores import LabelledDrives
 from incabin.activity.events import ACCUMULATED, LONG, Alerts, AlertTimings, EventDetector, calibrated
 from incabin.activity.labels import Interval
@@ -117,7 +118,7 @@ def test_a_class_that_flickers_in_normal_driving_must_last_longer(drive):
     drives, answers, novelty = drive
     decisions = np.tile([0.98, 0.01, 0.01], (6000, 1))
     decisions[1000:1100], decisions[2000:2100], decisions[4000:4003] = np.eye(3)[[1, 2, 2]]
-    calibration = drives.calibration(replace(answers, decisions=decisions), 0 * novelty, 1)
+    calibration = calibrate(drives, replace(answers, decisions=decisions), 0 * novelty, 1)
     assert calibration.smoothing_s == (0.25, 1, 0.25)
     scores = drives.scores(replace(answers, decisions=decisions), 0 * novelty, calibration)
     assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
@@ -125,8 +126,9 @@ def test_a_class_that_flickers_in_normal_driving_must_last_longer(drive):
 
 def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):
     drives, answers, _ = drive
-    novelty = np.where(np.arange(6000) % 100 == 0, 0.3, 0.05)
-    lenient, strict = (drives.calibration(answers, novelty, rate) for rate in (20, 1))
+    answers.decisions[4000:4030] = answers.decisions[1050]
+    novelty = np.where(np.arange(6000) % 50 == 0, 0.3, 0.05)
+    lenient, strict = (calibrate(drives, answers, novelty, rate) for rate in (20, 1))
     assert lenient.threshold < strict.threshold
     assert (lenient.false_alarms_per_hour > 1, strict.false_alarms_per_hour) == (True, 0)
     assert strict.temperature > 1  # The model is sure and wrong about all reading.

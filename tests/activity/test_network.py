@@ -13,7 +13,6 @@ from incabin.activity.backbones import R3D18
 from incabin.activity.batches import Clips, Features
 from incabin.activity.familiarity import Familiarity
 from incabin.activity.fusion import Patches, PatchMasking, masked_sources
-from incabin.activity.losses import UNLABELLED
 from incabin.activity.network import ActivityModel
 from incabin.activity.spec import ClipShape, FusionName, Source
 from incabin.io.errors import UserError
@@ -101,16 +100,20 @@ def test_motion_alone_can_be_learned():
     assert (model.eval()(clips()).argmax(dim=1) == labels).all()
 
 
-def test_familiarity_is_the_mahalanobis_distance_to_each_class():
-    labels = torch.arange(3000) % 2
-    vectors = torch.randn(3000, 4) @ torch.tensor([[1, 0.5, 0, 0], [0, 1, 0, 0], [0, 0, 2, 0], [0, 0, 0, 1]])
-    expected = EmpiricalCovariance().fit(vectors).mahalanobis(vectors[:9] + 1) ** 0.5
-    vectors[labels == 1] += 5
-    vectors[-1], labels[-1] = 1000, UNLABELLED
-    familiarity = Familiarity(1, 2, 4)
-    familiarity.fit(vectors[:, None], labels[:, None])
-    distances = familiarity(vectors[:9, None] + 1)[range(9), 0, labels[:9]]
-    assert distances.numpy() == pytest.approx(expected, rel=0.06)
+def test_familiarity_is_the_mahalanobis_distance_over_the_sources_that_are_present():
+    torch.manual_seed(0)
+    labels, present = torch.arange(600) % 2, torch.ones(600, 2, dtype=torch.bool)
+    tokens = (torch.randn(600, 2, 1, 4) @ (torch.eye(4) + 0.3)) + 3 * labels[:, None, None, None]
+    tokens[:100, 1], present[:100, 1] = 1000, False
+    familiarity = Familiarity(2, 2, 4)
+    familiarity.fit(tokens[:, :, 0], present, labels)
+    distances = familiarity(Features(tokens, present), labels)
+    apart = tokens[:, 0, 0] - torch.stack([tokens[kind::2, 0, 0].mean(dim=0) for kind in (0, 1)])[labels]
+    squares = torch.tensor(EmpiricalCovariance().fit(apart).mahalanobis(apart)).float()
+    torch.testing.assert_close(
+        distances[:100:2], (squares[:100:2] / squares[::2].mean()).sqrt(), rtol=0.03, atol=0
+    )
+    assert distances[100:].square().mean() == pytest.approx(1, abs=0.05)
 
 
 def test_overlapping_clips_share_their_frames_embeddings():

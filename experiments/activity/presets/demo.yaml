@@ -24,7 +24,6 @@ model:
   warmup_share: 0.05
 data:
   size: [56, 72]
-  frame_rate: 8
   frame_step: 1
   frames: 6
   stride: 1
