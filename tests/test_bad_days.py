@@ -90,14 +90,13 @@ def test_a_command_survives_a_bad_day(name, few_drivers, study):
         assert "Traceback" not in full.messages
         # A run's model improves as it trains; any other result is whole or absent.
         assert "fit" in name or results(pattern).items() <= whole.items()
+        assert Command(arguments).finish() == 0
+        assert results(pattern) == whole
 
-        before = results(pattern)
-        killed = Command(
-            arguments, killed_at_write=rng.randrange(1, max(2, unbroken.writes // (2 if ROUNDS == 1 else 1)))
-        )
-        assert killed.finish() == -signal.SIGKILL or ROUNDS > 1
-        assert "fit" in name or before.items() <= results(pattern).items() <= whole.items()
-
+        shutil.rmtree("out")
+        killed = Command(arguments, killed_at_write=rng.randrange(unbroken.writes - 1))
+        assert killed.finish() == -signal.SIGKILL
+        assert "fit" in name or results(pattern).items() <= whole.items()
         twins = [Command(arguments), Command(arguments)]
         for twin in twins:
             refusals = ("Another command is writing", "holds a finished run", "is not empty")

@@ -74,11 +74,21 @@ class CompiledMethod:
         )
 
     def _graph(self, sample: Tensor) -> Any:
-        openvino = _openvino()
-        kept = self.cache and self.cache / self._name_for(sample)
-        if kept:
-            with contextlib.suppress(RuntimeError):  # Not there yet, or damaged.
-                return openvino.Core().read_model(kept / "graph.xml")
+        if self.cache is None:
+            return self._converted(sample)
+        kept = self.cache / self._name_for(sample)
+        with contextlib.suppress(RuntimeError):  # Not there yet, or damaged.
+            return _openvino().Core().read_model(kept / "graph.xml")
+        graph = self._converted(sample)
+        with contextlib.suppress(OSError, RuntimeError):  # A run folder may be read-only, or its disk full.
+            with exclusive(self.cache, wait=True), atomic(kept) as draft:
+                shutil.rmtree(kept, ignore_errors=True)
+                _openvino().save_model(graph, draft / "graph.xml", compress_to_fp16=False)
+            # Saving rounds a few numbers, and this run must agree with later ones.
+            graph = _openvino().Core().read_model(kept / "graph.xml")
+        return graph
+
+    def _converted(self, sample: Tensor) -> Any:
         with (
             warnings.catch_warnings(action="ignore"),
             torch.inference_mode(False),
@@ -87,17 +97,7 @@ class CompiledMethod:
         ):
             example = sample.clone(memory_format=torch.contiguous_format)
             traced = torch.jit.trace(self.call.eval(), example, check_trace=False)
-            graph = openvino.convert_model(traced, example_input=example, input=[*example.shape])
-        if kept:
-            # A run folder may be read-only, or its disk full.
-            with (
-                contextlib.suppress(OSError, RuntimeError),
-                exclusive(kept.parent, wait=True),
-                atomic(kept) as draft,
-            ):
-                shutil.rmtree(kept, ignore_errors=True)
-                openvino.save_model(graph, draft / "graph.xml", compress_to_fp16=False)
-        return graph
+            return _openvino().convert_model(traced, example_input=example, input=[*example.shape])
 
     def _name_for(self, sample: Tensor) -> str:
         module = self.call.module

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from incabin.io.documents import read_json, write_json
 from incabin.synthetic.dad import SimulatedDad
 from incabin.synthetic.study import SimulatedStudy
 from tests.support import QUIET, activity, posture
@@ -34,6 +35,8 @@ def write_sample():
     SimulatedStudy(0, 2, 1, training_frames=2, test_frames=3, size=(212, 120)).write(Path("study"))
     small = ["--model.encoder=test_efficientnet", "--model.decoder_width=8", "--model.input_pixels=4000"]
     assert posture("fit", *BRIEFLY, *small, "--data.annotations=study/train.json", "--run=posture") == 0
+    # So little training is sure of no keypoint.
+    write_json(spec := Path("posture/model.json"), read_json(spec) | {"keypoint_threshold": 0})
     assert posture("predict", "--run=posture", "--data.test_annotations=study/test.json", *QUIET) == 0
     recording = ["study/p03", "--study=study/study.yaml"]
     assert posture("analyze", *recording, "--annotations=study/test.json", "--out=results") == 0
@@ -53,7 +56,7 @@ def trim():
     ):
         for folder in Path().glob(pattern):
             shutil.rmtree(folder)
-    for file in [*Path().rglob("*.html"), *Path().rglob(".lock")]:
+    for file in [*Path().rglob("*.html"), *Path().rglob(".*lock")]:
         file.unlink()
     for file in [*Path().rglob("*.yaml"), *Path().rglob("*.json"), *Path().rglob("*.csv")]:
         file.write_bytes(file.read_bytes().replace(bytes(Path.cwd()), b"/sample"))
@@ -64,4 +67,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_sample()
         trim()
-        shutil.make_archive(archive, "zip")
+        shutil.make_archive(str(archive), "zip")
