@@ -22,14 +22,13 @@ class Rows:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.parts: list[tuple[np.ndarray, np.ndarray]] = []
+        # One array from the start: small ones that are kept between large ones would fragment the heap.
+        self.array: np.ndarray | None = None
 
     def add(self, ids: Tensor, rows: Tensor) -> None:
-        self.parts.append((ids.cpu().numpy(), rows.float().cpu().numpy()))
+        if self.array is None:
+            self.array = np.full((self.count, *rows.shape[1:]), np.nan, np.float32)
+        self.array[ids.cpu().numpy()] = rows.float().cpu().numpy()
 
     def gathered(self) -> np.ndarray:
-        parts = from_all_processes(self.parts)
-        array = np.full((self.count, *parts[0][1].shape[1:]), np.nan, np.float32)
-        for ids, rows in parts:
-            array[ids] = rows
-        return array
+        return np.fmax.reduce(from_all_processes([] if self.array is None else [self.array]))
