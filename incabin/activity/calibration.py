@@ -9,11 +9,11 @@ from incabin.activity.events import calibrated, smoothed
 from incabin.activity.scoring import Answers
 from incabin.activity.spec import Calibration
 
-FAMILIAR_SHARE = 0.95
+FAMILIAR_SHARE = 0.98
 """This share of the validation drivers' frames lie nearer to a known class than `unknown_distance`."""
 
 _TEMPERATURES = np.geomspace(0.25, 4, 25)
-_THRESHOLDS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98)
+_THRESHOLDS = (0.82, 0.85, 0.88, 0.91, 0.94, 0.96, 0.98)
 _SMOOTHINGS_S = np.array([0.25, 0.5, 0.75, 1, 1.5])
 _QUIET = 0.3
 """A class is smoothed until its belief stays below this in normal driving. The margin up to the lowest
