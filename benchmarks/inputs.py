@@ -36,7 +36,7 @@ def db3(study: str, frames: str, name: str) -> None:
     focal_px, *_, centre_x, centre_y, _ = camera["intrinsic_matrix"]
     lens = SimpleNamespace(**camera, focal_px=focal_px, centre_px=(centre_x, centre_y))
     drive = islice(RealSenseFile(Path(study, "realsense/p01.db3")).frames(), int(frames))
-    writer = RealSenseWriter(Path(f"{name}.db3"), lens, camera["fps"])
+    writer = RealSenseWriter(Path(f"{name}.db3"), lens, camera["fps"], compressed=False)
     for frame in islice(cycle(drive), int(frames)):
         writer.add(np.rot90(frame.depth.raw, -1), np.rot90(frame.colour, -1))
     writer.close()

@@ -41,9 +41,9 @@ def measure(bench: Bench) -> Iterator[str]:
         return bench.run("benchmarks.baselines.posture_paper", drive(10)[0], frames, hrnet, belt, "paper.csv")
 
     yield from _accuracy(bench, fast)
-    paper, product = Rate.of(plainly, 1, 7), Rate.of(ours, DRIVE_FRAMES, 15 * DRIVE_FRAMES)
+    paper, product = Rate.of(plainly, 1, 7), Rate.of(ours, DRIVE_FRAMES, 11 * DRIVE_FRAMES)
     yield f"analyze, fast, against the paper's pipeline: {product.against(paper, 200)}"
-    yield f"  with 15 times the frames it takes {product.memory_growth:.2f}x the memory"
+    yield f"  with 11 times the frames it takes {product.memory_growth:.2f}x the memory"
     yield f"analyze, fast, against the peer: {product.against(replayed('peer', rtmpose), 3)}"
     yield f"analyze, the paper's networks, tracked: {replayed('tracked', hrnet).against(paper, 20)}"
     yield "  the paper's networks and the peer's have random weights, and so no accuracy"

@@ -1,4 +1,4 @@
-"""After `fit`: lets a large model run in int8, if its validation scores hold."""
+"""After `fit`: lets a model run in int8, if its validation scores hold."""
 
 import logging
 import math
@@ -21,7 +21,7 @@ def allow_int8_if_safe(
     trainer: Trainer, module: LightningModule, data: LightningDataModule, run: Path
 ) -> None:
     assert isinstance(module.model, SavedModel)
-    if not module.model.suits_int8:
+    if not module.model.int8_candidates:
         return
 
     def scores(model: SavedModel) -> dict[str, float]:
@@ -29,7 +29,7 @@ def allow_int8_if_safe(
         return dict(trainer.validate(module, data, verbose=False)[0])
 
     best, rounded = (type(module.model).load(run) for _ in range(2))
-    with recorded_ranges(best) as recorded:
+    with recorded_ranges(best, best.int8_candidates) as recorded:
         exact = scores(best)
     # Sorted, so that each layer keeps the largest range that any process saw.
     best.int8_ranges = dict(sorted(from_all_processes(list(recorded.items()))))

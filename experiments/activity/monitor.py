@@ -57,8 +57,10 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.activity.network import ActivityModel
     from incabin.io.files import exclusive, visible_names
     from incabin.io.provenance import is_synthetic
+    from incabin.runtime.machine import keep_freed_memory
     from incabin.runtime.saved_model import read_spec
 
+    keep_freed_memory()
     inputs = read_spec(options.model, [ActivityModel])[1].inputs
     feed, place = _feed(options, [source.name for source in inputs.sources])
     if feed.frame_rate and abs(feed.frame_rate / inputs.frame_rate - 1) > 0.1:

@@ -29,7 +29,9 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     from incabin.posture.analysis import Analyser
     from incabin.posture.observers import LabelObserver, ModelObserver, Observer
     from incabin.posture.study_analysis import analyze_study
+    from incabin.runtime.machine import keep_freed_memory
 
+    keep_freed_memory()
     drives = shared.drives(options)
     observer: Observer = (
         ModelObserver.of_runs(options.model, shared.detector(options))

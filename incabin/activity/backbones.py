@@ -187,4 +187,4 @@ class Motion(nn.Module):
 
 def thumbnails_of(frames: Tensor) -> Tensor:
     """Grey and of half the size: (frame, channel, height, width) → (frame, height, width)"""
-    return F.avg_pool2d(frames.mean(dim=1, dtype=torch.float32), 2, ceil_mode=True)
+    return F.avg_pool2d(frames.float().mean(dim=1), 2, ceil_mode=True)

@@ -134,7 +134,7 @@ class ActivityModel(SavedModel):
 
     def __init__(self, spec: ActivitySpec, weights: str | None = None) -> None:
         super().__init__()
-        self.spec, self.suits_int8 = spec, spec.architecture.backbone == R3D_18
+        self.spec, self.int8_candidates = spec, "*" if spec.architecture.backbone == R3D_18 else ""
         self.encoder = Encoder(spec, weights)
         width, classes = self.encoder.backbones.width, len(spec.inputs.classes)
         self.classifier = Heads(self.encoder.fusion.branches, width, classes)

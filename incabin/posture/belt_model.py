@@ -32,7 +32,7 @@ class BeltModel(PostureModel):
     task = "belt"
     spec_type = BeltSpec
     spec: BeltSpec
-    suits_int8 = True
+    int8_candidates = "*"
 
     def __init__(self, spec: BeltSpec, weights: str | None = None) -> None:
         super().__init__(spec)

@@ -37,7 +37,7 @@ class KeypointModel(PostureModel):
     task = "keypoints"
     spec_type = KeypointSpec
     spec: KeypointSpec
-    suits_int8 = True
+    int8_candidates = "*"
 
     def __init__(self, spec: KeypointSpec) -> None:
         super().__init__(spec)

@@ -66,6 +66,7 @@ class OccupantModel(PostureModel):
     task = "occupant"
     spec_type = OccupantSpec
     spec: OccupantSpec
+    int8_candidates = "decoder.*"
 
     def __init__(self, spec: OccupantSpec, weights: str | None = None) -> None:
         super().__init__(spec)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
 from functools import partial
 
 import torch
@@ -17,7 +18,7 @@ _LARGEST_WEIGHT = 63
 
 
 @contextmanager
-def recorded_ranges(model: nn.Module) -> Iterator[dict[str, float]]:
+def recorded_ranges(model: nn.Module, pattern: str = "*") -> Iterator[dict[str, float]]:
     """Fills with the largest input of each convolution that has run, and never seen a negative one."""
     ranges: dict[str, float] = {}
     signed: set[str] = set()
@@ -30,7 +31,8 @@ def recorded_ranges(model: nn.Module) -> Iterator[dict[str, float]]:
 
     with ExitStack() as hooks:
         for name, layer in model.named_modules():
-            if type(layer) in (nn.Conv2d, nn.Conv3d) and min(layer.weight.shape[:2]) >= _LEAST_CHANNELS:
+            wide = type(layer) in (nn.Conv2d, nn.Conv3d) and min(layer.weight.shape[:2]) >= _LEAST_CHANNELS
+            if wide and fnmatchcase(name, pattern):
                 hooks.enter_context(layer.register_forward_pre_hook(partial(record, name)))
         yield ranges
     for name in signed:

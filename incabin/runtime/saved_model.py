@@ -28,8 +28,8 @@ class SavedModel(nn.Module):
     spec: Any
     int8_ranges: Mapping[str, float] = {}
     """The largest input of each convolution that may run in 8 bits."""
-    suits_int8 = False
-    """Large networks gain most from it, and light ones lose most accuracy."""
+    int8_candidates = ""
+    """A pattern for the names of the layers that gain from it."""
 
     def save(self, folder: Path) -> None:
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}

@@ -16,7 +16,7 @@ DEPTH_CAMERA_OFFSET_M = (0, 0.015, 0)
 
 
 class RealSenseWriter:
-    def __init__(self, path: Path, camera: Camera, frame_rate: float) -> None:
+    def __init__(self, path: Path, camera: Camera, frame_rate: float, *, compressed: bool = True) -> None:
         self.rs = rs = realsense_sdk()
         self.frame_rate, self.count = frame_rate, 0
         self.device = rs.software_device()
@@ -37,7 +37,7 @@ class RealSenseWriter:
         extrinsics.rotation, extrinsics.translation = np.eye(3).ravel().tolist(), [down, -right, ahead]
         self.profiles[0].register_extrinsics_to(self.profiles[1], extrinsics)
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.recorder = rs.recorder(str(path), self.device)
+        self.recorder = rs.recorder(str(path), self.device, compressed)
         for sensor, profile in zip(self.sensors, self.profiles, strict=True):
             sensor.open(profile)
             sensor.start(lambda frame: None)
