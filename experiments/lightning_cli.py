@@ -54,7 +54,7 @@ class Pipeline:
     presets: Path
     data_keys: tuple[str, ...]
     """The first names the training data; the others belong with it."""
-    demo_data: Callable[[], dict[str, object]]
+    demo_data: Callable[[], Mapping[str, object]]
     callbacks: Callable[[Path], list[Callback]]
     """Given the folder for the results."""
     headline: tuple[str, ...]

@@ -64,7 +64,9 @@ def detector(options: argparse.Namespace) -> "Detector":
         "least_width_px": options.least_width_px,
     }
     given = {name: value for name, value in given.items() if value is not None}
-    return Detector(**given | ({"weights": None} if options.detector_weights == "null" else {}))
+    if options.detector_weights == "null":
+        given["weights"] = None
+    return Detector(**given)
 
 
 def add_show_faces(parser: argparse.ArgumentParser) -> None:

@@ -165,6 +165,13 @@ def test_select_leaves_other_files_alone(study, capsys):
     assert "holds other files" in capsys.readouterr().err
 
 
+def test_a_selection_never_mixes_two_rotations(study, capsys):
+    arguments = ["select", study / "realsense/p01.db3", "--clusters=2", "--out=frames"]
+    assert posture(*arguments) == 0
+    assert posture(*arguments, "--study", study / "study.yaml") == 1
+    assert "another rotation" in capsys.readouterr().err
+
+
 def test_each_kind_of_frame_gets_a_cluster_however_rare():
     rng = np.random.default_rng(0)
     kinds = np.repeat(range(4), [60, 30, 30, 20])

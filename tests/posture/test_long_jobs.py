@@ -1,17 +1,22 @@
 """Resuming, sharing out, and never mixing."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
+import torch
 import yaml
 
+from incabin.io.errors import UserError
 from incabin.io.files import write_text
 from incabin.io.video import Video
 from incabin.posture import analysis
-from tests.support import command, posture
+from lightning_modules.belt import Belt
+from tests.support import QUIET, command, posture
 
 
 @pytest.fixture
@@ -88,6 +93,53 @@ def test_faces_that_were_asked_for_once_stay_out_of_a_later_page(study):
     assert posture(*labelled(study, study / "p05"), "--show_faces", "--out=out") == 0
     assert posture(*labelled(study, study / "p06"), "--out=out") == 0
     assert set(pd.read_csv("out/gallery.csv")["recording"]) == {"p06"}
+
+
+def test_an_interrupted_analysis_with_faces_leaves_none_behind(study, measured):
+    arguments = [*labelled(study, study / "p05"), "--out=out"]
+    assert posture(*arguments) == 0
+    pictures = set(Path("out").rglob("*.jpg"))
+    measured.update(frames=0, stop_at=12)
+    assert posture(*arguments, "--show_faces") == 130
+    assert set(Path("out").rglob("*.jpg")) > pictures
+    assert posture(*arguments) == 0
+    assert set(Path("out").rglob("*.jpg")) == pictures
+
+
+def test_results_stay_finished_when_their_project_moves(study, measured):
+    shutil.copytree(study / "p01", "project/p01")
+    shutil.copy(study / "train.json", "project")
+    for folder in ("project", "moved"):
+        Path("project").rename(folder)
+        assert (
+            posture("analyze", f"{folder}/p01", f"--annotations={folder}/train.json", f"--out={folder}/out")
+            == 0
+        )
+    assert measured["frames"] == 10
+
+
+def test_a_resumed_belt_run_lowers_its_learning_rate_when_an_unbroken_one_does(study, monkeypatch):
+    model = ["--preset=paper-belt", "--model.encoder=resnet10t", "--model.weights=null", "--model.side=64"]
+    length = ["--trainer.max_epochs=2", "--trainer.limit_train_batches=1", "--trainer.limit_val_batches=1"]
+    arguments = [
+        "fit",
+        "--data.annotations",
+        study / "train.json",
+        "--data.batch_size=2",
+        *model,
+        *length,
+        *QUIET,
+    ]
+    assert posture(*arguments, "--run=whole") == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(Belt, "on_train_epoch_start", Mock(side_effect=[None, UserError("Stopped.")]))
+        assert posture(*arguments, "--run=broken") == 1
+    assert posture("fit", "--run=broken") == 0
+    whole, broken = (
+        torch.load(f"{run}/checkpoints/last.ckpt")["lr_schedulers"] for run in ("whole", "broken")
+    )
+    assert broken == whole
+    assert whole[0]["last_epoch"] == 2
 
 
 def test_torchrun_shares_the_recordings_out_and_a_bad_one_stops_no_other(study):

@@ -14,16 +14,16 @@ from incabin.synthetic.realsense_file import RealSenseWriter
 from tests.support import write_video
 
 
-def write_db3(path, frames, without_colour=()):
+def write_db3(path, frames, without_colour=(), compressed=True):
     camera = Camera.mounted(np.random.default_rng(0), (1, 0, 0), (0, 0, 0), (64, 48), 60)
-    with closing(RealSenseWriter(path, camera, 30)) as writer:
+    with closing(RealSenseWriter(path, camera, 30, compressed=compressed)) as writer:
         for number in range(frames):
             colour = None if number in without_colour else np.full((64, 48, 3), [number, 0, 255], np.uint8)
             writer.add(np.full((64, 48), 500 + number, np.uint16), colour)
 
 
 def test_every_depth_frame_comes_and_none_with_stale_colour(tmp_path):
-    write_db3(tmp_path / "a.db3", 40, without_colour={0, 9, 10, 39})
+    write_db3(tmp_path / "a.db3", 40, without_colour={0, 9, 10, 39}, compressed=False)
     frames = list(open_recording(tmp_path / "a.db3").frames())
     assert [frame.depth.raw[0, 0] - 500 for frame in frames] == list(range(40))
     assert [frame.number for frame in frames if frame.colour is None] == [0, 9, 10, 39]
@@ -46,7 +46,9 @@ def test_damage_in_mid_file_is_not_taken_for_the_end(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.bag", "a.db3", "a.mp4", "a.txt"])
-@pytest.mark.parametrize("content", [b"", b"not a recording" * 100])
+@pytest.mark.parametrize(
+    "content", [b"", b"not a recording" * 100, b"\xff\xfe\n" * 100], ids=["empty", "text", "bytes"]
+)
 def test_a_file_that_is_no_recording_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=name):
