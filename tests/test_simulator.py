@@ -15,7 +15,7 @@ from incabin.io.provenance import is_synthetic
 from incabin.synthetic.activities import NORMAL, SEEN, UNSEEN
 from incabin.synthetic.belt import STATES
 from incabin.synthetic.body import LEFT, RIGHT, Body, Person
-from incabin.synthetic.cabin import Look
+from incabin.synthetic.cabin import Appearance
 from incabin.synthetic.dad import SimulatedDad
 from incabin.synthetic.motion import perform
 from incabin.synthetic.passenger import Drive
@@ -74,7 +74,7 @@ def test_people_and_clothes_vary():
     statures = [Person.draw(rng).stature_m for _ in range(300)]
     assert 1.55 <= min(statures) < 1.57
     assert 1.98 < max(statures) <= 2.0
-    colours = np.array([Look.draw(rng).colours for _ in range(300)])
+    colours = np.array([Appearance.draw(rng).colours for _ in range(300)])
     ratios = colours[:, Material.TRUNK] / colours[:, Material.BELT]
     assert (np.abs(ratios - 1) < 0.26).all(axis=1).mean() > 0.3
 
