@@ -1,6 +1,8 @@
 """The fast path gives what eager PyTorch does."""
 
+import gc
 import json
+import signal
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -95,6 +97,20 @@ def test_pytorch_runs_a_network_that_openvino_cannot(monkeypatch, caplog):
     images = torch.randn(1, 3, 8, 8)
     torch.testing.assert_close(accelerated(Network(), CPU)(images), Network()(images), atol=0, rtol=0)
     assert "no rule" in caplog.text
+
+
+def test_a_signal_is_safe_after_networks_were_dropped_in_any_order():
+    networks = [accelerated(Network(seed), CPU) for seed in range(2)]
+    for network in networks:
+        network(torch.randn(1, 3, 8, 8))
+    while networks:
+        networks.pop(0)
+        network = None
+        gc.collect()
+    before = signal.signal(signal.SIGUSR1, handler := Mock())
+    signal.raise_signal(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, before)
+    handler.assert_called_once()
 
 
 def test_plain_mode_and_a_gpu_do_without_openvino(monkeypatch):

@@ -7,6 +7,7 @@ import math
 import shutil
 import sys
 import warnings
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,8 @@ _VALUES_A_REQUEST = 160_000
 class CompiledMethod:
     """A batch is cut into requests of one size, which the cores work through side by side."""
 
-    def __init__(self, module: nn.Module, name: str, cache: Path | None) -> None:
-        self.call, self.cache = _Call(module, name), cache
+    def __init__(self, module: nn.Module, name: str, folder: Path | None) -> None:
+        self.call, self.folder = _Call(module, name), folder
         self.networks: dict[object, tuple[Any, list[Any]]] = {}
 
     def __call__(self, batch: Tensor) -> Tensor | tuple[Tensor, ...]:
@@ -69,23 +70,21 @@ class CompiledMethod:
             # On Arm the default would be float16, which overflows.
             "INFERENCE_PRECISION_HINT": "bf16" if torch.is_autocast_enabled("cpu") else "f32",
         }
-        return (
-            _openvino().Core().compile_model(self._graph(batch[: 2 ** int(math.log2(size))]), "CPU", settings)
-        )
+        return _core().compile_model(self._graph(batch[: 2 ** int(math.log2(size))]), "CPU", settings)
 
     def _graph(self, sample: Tensor) -> Any:
-        if self.cache is None:
+        if self.folder is None:
             return self._converted(sample)
-        kept = self.cache / self._name_for(sample)
+        kept = self.folder / self._name_for(sample)
         with contextlib.suppress(RuntimeError):  # Not there yet, or damaged.
-            return _openvino().Core().read_model(kept / "graph.xml")
+            return _core().read_model(kept / "graph.xml")
         graph = self._converted(sample)
         with contextlib.suppress(OSError, RuntimeError):  # A run folder may be read-only, or its disk full.
-            with exclusive(self.cache, wait=True), atomic(kept) as draft:
+            with exclusive(self.folder, wait=True), atomic(kept) as draft:
                 shutil.rmtree(kept, ignore_errors=True)
                 _openvino().save_model(graph, draft / "graph.xml", compress_to_fp16=False)
             # Saving rounds a few numbers, and this run must agree with later ones.
-            graph = _openvino().Core().read_model(kept / "graph.xml")
+            graph = _core().read_model(kept / "graph.xml")
         return graph
 
     def _converted(self, sample: Tensor) -> Any:
@@ -114,6 +113,12 @@ class _Call(nn.Module):
 
     def forward(self, batch: Tensor) -> Any:
         return getattr(type(self.module), self.name)(self.module, batch)
+
+
+@cache
+def _core() -> Any:
+    """One for the process. Each swaps the signal stack, and if two end out of turn, a signal crashes."""
+    return _openvino().Core()
 
 
 def _openvino() -> Any:

@@ -163,9 +163,9 @@ def test_timm_weights_load_from_a_file(tmp_path):
 def test_the_wrong_weights_are_refused_and_never_replaced_by_random_ones(tmp_path, backbone):
     torch.save({"other.weight": torch.ones(1)}, tmp_path / "other.pth")
     with pytest.raises(UserError, match="missing or of another shape"):
-        ActivityModel(activity_spec(backbone=backbone), str(tmp_path / "other.pth"))
+        ActivityModel(activity_spec(backbone=backbone, width=512), str(tmp_path / "other.pth"))
     with pytest.raises(UserError, match="neither a file nor the name"):
-        ActivityModel(activity_spec(backbone=backbone), "no/such/file.pth")
+        ActivityModel(activity_spec(backbone=backbone, width=512), "no/such/file.pth")
 
 
 def test_a_weights_file_cannot_run_code(tmp_path):
