@@ -26,6 +26,10 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
     shared.add_show_faces(parser)
     options, started_at = parser.parse_args(arguments), time.time()
 
+    from incabin.io.parallel import share_cores_between_stages
+
+    share_cores_between_stages()
+
     from incabin.posture.analysis import Analyser
     from incabin.posture.observers import LabelObserver, ModelObserver, Observer
     from incabin.posture.study_analysis import analyze_study

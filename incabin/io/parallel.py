@@ -1,6 +1,7 @@
 """Work shared between this machine's cores."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,16 @@ def parallel_map(
         return list(tqdm(pool.map(work, jobs), description, len(jobs), leave=False, delay=1, mininterval=1))
     finally:
         pool.shutdown(**{"kill_workers" if processes else "cancel_futures": True})
+
+
+def share_cores_between_stages() -> None:
+    """Idle threads sleep instead of spinning, and a stage that waits for Python gets its turn sooner.
+
+    Call it before NumPy and PyTorch are imported.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.setswitchinterval(0.0003)
 
 
 def prefetched(items: Iterable[Result], ahead: int, chunk: int = 1) -> Generator[Result, None, None]:

@@ -36,7 +36,7 @@ from incabin.posture.study import Setup
 log = logging.getLogger(__name__)
 
 FRAMES_A_PART = 250
-_FRAMES_A_BATCH = 10
+_FRAMES_A_BATCH = 25
 _PARTS, _PICTURES_FILE = ".parts", "pictures.json"
 
 _FORMATS = [f"z.{1 if name.endswith(('_mm', '_deg')) else 4 if name == 'time_s' else 2}f" for name in COLUMNS]
@@ -109,7 +109,7 @@ class Analyser:
                 with (
                     atomic(parts[start]) as draft,
                     closing(
-                        prefetched(_looked_at(its_frames, look), ahead=1, chunk=_FRAMES_A_BATCH)
+                        prefetched(_looked_at(its_frames, look), ahead=2, chunk=_FRAMES_A_BATCH)
                     ) as sighted,
                 ):
                     self._write_part((self._measured(*each, drive.setup) for each in sighted), draft)
