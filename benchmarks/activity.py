@@ -53,10 +53,10 @@ def measure(bench: Bench) -> Iterator[str]:
     for model in (paper, fast):
         if not (bench.folder / model / ".compiled").exists():
             monitor(model)(4)
-    baseline = min(Rate.of(plainly(batch_size), 4, 12) for batch_size in (1, 4))
+    baseline = min(Rate.of(plainly(batch_size), 4, 20) for batch_size in (1, 4))
     yield f"predict, paper: {Rate.of(predict, 4, 60).against(baseline, 4)}"
     yield f"monitor, paper: {Rate.of(monitor(paper), 4, 60).against(baseline, 4)}"
-    watching = Rate.of(monitor(fast), 200, 2000)
+    watching = Rate.of(monitor(fast), 100, 1000)
     yield f"monitor, fast: {watching.against(baseline, 20)}"
     speed = EVERY / FRAME_RATE / watching.each_s
     yield f"  {speed:.1f}x real time; 10 times the frames take {watching.memory_growth:.2f}x the memory"

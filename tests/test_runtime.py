@@ -82,7 +82,8 @@ def test_fit_allows_int8_only_if_the_validation_scores_hold(dad, monkeypatch, la
     model = ["--preset=paper", "--model.weights=null", "--model.width=64", "--data.size=[16,16]"]
     brief = ["--data.sources=[top_IR]", "--data.batch_size=8", "--trainer.max_steps=2"]
     assert activity("fit", "--data.root", dad, *model, *brief, "--run=run", *QUIET) == 0
-    assert bool(ActivityModel.load("run").int8_ranges) == (largest_loss > 0)
+    # At this width, only the last two stages have enough channels.
+    assert len(ActivityModel.load("run").int8_ranges) == (8 if largest_loss > 0 else 0)
     assert json.loads(Path("run/run.json").read_text())["finished"]
 
 

@@ -47,6 +47,10 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
         parser.add_argument(f"--{name}", type=positive_number, metavar="S", help=meaning)
     options = parser.parse_args(arguments)
 
+    from incabin.io.parallel import share_cores_between_stages
+
+    share_cores_between_stages()
+
     from tqdm import tqdm
 
     from incabin.activity.events import AlertTimings

@@ -31,12 +31,17 @@ def recorded_ranges(model: nn.Module, pattern: str = "*") -> Iterator[dict[str, 
 
     with ExitStack() as hooks:
         for name, layer in model.named_modules():
-            wide = type(layer) in (nn.Conv2d, nn.Conv3d) and min(layer.weight.shape[:2]) >= _LEAST_CHANNELS
-            if wide and fnmatchcase(name, pattern):
+            if _gains(layer) and fnmatchcase(name, pattern):
                 hooks.enter_context(layer.register_forward_pre_hook(partial(record, name)))
         yield ranges
     for name in signed:
         del ranges[name]
+
+
+def _gains(layer: nn.Module) -> bool:
+    """A subclass with a `forward` of its own may pad in its own way."""
+    plain = isinstance(layer, Convolution) and type(layer).forward in (nn.Conv2d.forward, nn.Conv3d.forward)
+    return plain and min(layer.get_parameter("weight").shape[:2]) >= _LEAST_CHANNELS
 
 
 def quantise(model: nn.Module, ranges: Mapping[str, float]) -> None:
