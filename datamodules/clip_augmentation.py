@@ -17,6 +17,9 @@ from incabin.activity.backbones import thumbnails_of
 from incabin.activity.batches import Clips
 from incabin.activity.spec import view_of
 
+_SHARP_PX = 0.25
+"""A narrower blur changes no pixel by half a grey level."""
+
 
 @dataclass(frozen=True)
 class ClipAugmentation:
@@ -121,7 +124,10 @@ class ClipAugmentation:
             greyed = _like(videos, rng.random((count, 1, 1, 1, 1)) < self.grey)
             videos = videos.lerp(videos.mean(dim=2, keepdim=True), greyed)
         if self.blur_px:
-            videos = _blurred(videos, self._amounts(rng, 0, self.blur_px, count))
+            sigma_px = self._amounts(rng, 0, self.blur_px, count)
+            if len(soft := np.flatnonzero(sigma_px > _SHARP_PX)):
+                chosen = torch.as_tensor(soft, device=videos.device)
+                videos.index_copy_(0, chosen, _blurred(videos.index_select(0, chosen), sigma_px[soft]))
         pixels = videos.clamp_(min=0).reshape(count, -1)
         specks = round(self.salt_and_pepper * pixels.shape[1])
         speckled = np.flatnonzero(rng.random(count) < self.probability)[:, None]
@@ -140,7 +146,7 @@ def _taken(pool: Tensor, positions: Tensor) -> Tensor:
 
 def _blurred(videos: Tensor, sigma_px: np.ndarray) -> Tensor:
     """A 3x3 Gaussian with its own width for each clip."""
-    side = np.exp(-0.5 / np.maximum(sigma_px, 0.05) ** 2)
+    side = np.exp(-0.5 / sigma_px**2)
     taps = np.stack([side, np.ones_like(side), side], axis=1) / (1 + 2 * side)[:, None]
     planes = F.pad(videos.flatten(0, 2)[None], (1, 1, 1, 1), mode="replicate")
     kernels = _like(videos, taps[:, None, :, None] * taps[:, None, None, :])
