@@ -144,4 +144,6 @@ def test_masking_helps_when_sources_are_lost_and_four_sources_beat_one():
     assert beaten["map_macro"]
     assert beaten["auc_roc_seen"]
     if not beaten["auc_roc"]:
-        pytest.xfail("With unseen activities in, one source detects better; docs/results.md says why.")
+        pytest.xfail(
+            "With unseen activities in, one source detects better: the fusion overlooks a dropped head."
+        )
