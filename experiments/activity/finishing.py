@@ -11,6 +11,7 @@ from lightning.pytorch.utilities import move_data_to_device
 
 from datamodules.activity import ActivityData
 from datamodules.clip_batches import TrainingClips
+from datamodules.samplers import Shard, ordered_batches
 from incabin.activity.backbones import R3D_18
 from incabin.activity.familiarity import outlines
 from incabin.activity.network import ActivityModel
@@ -41,13 +42,10 @@ def _fit_familiarity(model: ActivityModel, data: ActivityData, count: int, devic
     chosen, clip = np.sort(np.random.default_rng(0).permutation(len(clips.labels))[:count]), clips.reader.clip
     # What a 2D backbone makes of a clip's looks, it makes of one frame.
     stride = clip.stride if model.spec.architecture.backbone == R3D_18 else 0
-    table, backbones = (
-        clips.windows.take(chosen).clips(clip.frames, stride),
-        model.encoder.backbones.to(device),
-    )
-    points = []
-    for start in range(0, len(chosen), data.batch_size):
-        batch = clips.reader.read(table.take(slice(start, start + data.batch_size)))
+    table = clips.windows.take(chosen).clips(clip.frames, stride)
+    backbones, points = model.encoder.backbones.to(device), []
+    for part in ordered_batches(len(chosen), data.batch_size, Shard()):
+        batch = clips.reader.read(table.take(part))
         with fast_precision(device):
             points.append(outlines(backbones(move_data_to_device(batch, device))).cpu())
     model.familiarity.fit(
