@@ -6,7 +6,6 @@ import timeit
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from incabin.activity.backbones import R3D_18
 from incabin.activity.batches import Clips
 from incabin.activity.network import ActivityModel
 from incabin.posture.occupant_model import OccupantModel
@@ -32,7 +31,7 @@ def gflop(model: torch.nn.Module, inputs: object) -> float:
 def of_a_decision(model: ActivityModel) -> float:
     """A 2D backbone embeds only the frames that are new since the decision before."""
     sources, clip = model.spec.inputs.sources, model.spec.inputs.clip
-    new = clip.frames if model.spec.architecture.backbone == R3D_18 else DECIDE_EVERY // clip.stride
+    new = clip.frames if model.spec.architecture.is_3d else DECIDE_EVERY // clip.stride
     frames = {source.name: torch.zeros(new, source.channels, clip.height, clip.width) for source in sources}
     return gflop(model, Clips(frames, torch.arange(clip.frames)[None] % new, torch.ones(1, len(sources)) > 0))
 

@@ -6,6 +6,11 @@ So the tracker and the geometry have as much to do as with trained ones. `peer` 
 that we know: RTMDet-nano on every fifth frame, here on our reader, runtime and geometry.
 """
 
+# ruff: noqa: E402 - as in `analyze`, the threads' policy is set before NumPy and PyTorch are imported.
+from incabin.io.parallel import share_cores_between_stages
+
+share_cores_between_stages()
+
 import sys
 from collections.abc import Callable
 from itertools import count

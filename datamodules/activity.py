@@ -1,6 +1,5 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,20 +13,18 @@ from datamodules.clip_batches import EvaluationClips, TrainingClips
 from datamodules.frozen_features import FeatureStore
 from datamodules.loading import BatchDataModule
 from incabin.activity import splits
-from incabin.activity.backbones import R3D_18
 from incabin.activity.batches import Clips, TrainingBatch
 from incabin.activity.clips import ClipReader
 from incabin.activity.corpus import Corpus
 from incabin.activity.event_scores import LabelledDrives
 from incabin.activity.frame_store import StoredRecording
+from incabin.activity.pace import require_whole_steps, warn_if_unlike_training
 from incabin.activity.protocols import Continuous, Truth, published
 from incabin.activity.spec import DISTRACTED, ClipShape, Inputs
 from incabin.activity.splits import Split
 from incabin.io.errors import UserError, some
 from incabin.io.files import fingerprint
 from incabin.io.names import canonical
-
-log = logging.getLogger(__name__)
 
 DAD_FRAME_RATE = 45
 
@@ -157,17 +154,9 @@ class ActivityData(BatchDataModule):
         )
 
     def _follow(self, recordings: list[StoredRecording], every: int) -> None:
-        step, trained_rate = self.inputs.clip.frame_step, self.inputs.frame_rate
-        if every % step:
-            raise UserError(
-                f"--data.decide_every and --data.validate_every must be multiples of the frame step, {step}."
-            )
-        if abs((rate := self.corpus.frame_rate(recordings, trained_rate)) / trained_rate - 1) > 0.1:
-            log.warning(
-                "These recordings have %g frames a second, and the model learned motion at %g.",
-                rate,
-                trained_rate,
-            )
+        require_whole_steps(every, self.inputs.clip, "Each of --data.decide_every and --data.validate_every")
+        self.frame_rate = self.corpus.frame_rate(recordings, self.inputs.frame_rate)
+        warn_if_unlike_training(self.frame_rate, self.inputs, self.corpus.tree.root)
         self.continuous = Continuous(recordings, self.inputs.clip, every)
         reader = ClipReader(recordings, self.inputs.sources, self.inputs.clip)
         self.evaluations = {"continuous": EvaluationClips(reader, self.continuous.clips())}
@@ -175,12 +164,11 @@ class ActivityData(BatchDataModule):
     def _evaluate_on(self, split: Split, every: int) -> None:
         self._follow(split.recordings, every)
         self.truths: dict[str, Truth] = {"continuous": self.continuous.truth(split)}
-        rate = self.corpus.frame_rate(split.recordings, self.inputs.frame_rate)
-        self.drives = LabelledDrives.of(self.continuous, split, self.inputs.classes[0], rate)
+        self.drives = LabelledDrives.of(self.continuous, split, self.inputs.classes[0], self.frame_rate)
 
     def train_dataloader(self) -> DataLoader[Any]:
         module: Any = self.trainer.lightning_module
-        if module.architecture.backbone == R3D_18 or self.augmentation.frames is None:
+        if module.architecture.is_3d or self.augmentation.frames is None:
             self.augmentation = replace(self.augmentation, frames=None, resolution=1)
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
         clips = replace(clips, with_keys=module.momentum != 0)

@@ -152,9 +152,9 @@ class RunCLI(LightningCLI):
         else:
             base = self._run_settings(self.run, given)
         self.config = parser.parse_args([*base, *args])
-        if not training and (named := [key for key in self.pipeline.fixed_keys if key in " ".join(args)]):
+        if not training and (fixed := self.pipeline.fixed_keys):
             trained = parser.parse_args(base)
-            if changed := [f"--{key}" for key in named if self.config[key] != trained[key]]:
+            if changed := [f"--{key}" for key in fixed if self.config[key] != trained[key]]:
                 raise UserError(f"The model has decided {some(changed)}. Leave that out, or train another.")
         if training and not self.config[data_key]:
             if self.verb == "fit":

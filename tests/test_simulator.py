@@ -22,6 +22,7 @@ from incabin.synthetic.passenger import Drive
 from incabin.synthetic.scene import Scene
 from incabin.synthetic.shapes import Material
 from incabin.synthetic.study import SimulatedStudy
+from tests.support import activity, posture
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +144,10 @@ def test_talking_differs_from_driving_only_by_motion():
     )
     assert quick.std() == pytest.approx(slow.std(), rel=0.15)
     assert np.abs(np.diff(quick)).mean() > 5 * np.abs(np.diff(slow)).mean()
+
+
+@pytest.mark.parametrize(("verb", "option"), [(activity, "frame_rate"), (posture, "test_frames")])
+def test_a_simulation_of_nothing_is_refused(verb, option, capsys):
+    with pytest.raises(SystemExit):
+        verb("synthesize", "--out=out", f"--{option}=0")
+    assert f'"{option}"' in capsys.readouterr().err

@@ -12,7 +12,6 @@ from lightning.pytorch.utilities import move_data_to_device
 from datamodules.activity import ActivityData
 from datamodules.clip_batches import TrainingClips
 from datamodules.samplers import Shard, ordered_batches
-from incabin.activity.backbones import R3D_18
 from incabin.activity.familiarity import outlines
 from incabin.activity.network import ActivityModel
 from incabin.runtime.int8 import quantise
@@ -41,7 +40,7 @@ def _fit_familiarity(model: ActivityModel, data: ActivityData, count: int, devic
     clips = TrainingClips.of(data.training, model.spec.inputs, replace(data.augmentation, flip=False))
     chosen, clip = np.sort(np.random.default_rng(0).permutation(len(clips.labels))[:count]), clips.reader.clip
     # What a 2D backbone makes of a clip's looks, it makes of one frame.
-    stride = clip.stride if model.spec.architecture.backbone == R3D_18 else 0
+    stride = clip.stride if model.spec.architecture.is_3d else 0
     table = clips.windows.take(chosen).clips(clip.frames, stride)
     backbones, points = model.encoder.backbones.to(device), []
     for part in ordered_batches(len(chosen), data.batch_size, Shard()):

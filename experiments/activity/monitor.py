@@ -59,6 +59,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.activity.monitor_log import discard_log, write_log
     from incabin.activity.monitor_page import write_monitor_page
     from incabin.activity.network import ActivityModel
+    from incabin.activity.pace import warn_if_unlike_training
     from incabin.io.files import exclusive, visible_names
     from incabin.io.provenance import is_synthetic
     from incabin.runtime.machine import keep_freed_memory
@@ -67,13 +68,8 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     keep_freed_memory()
     inputs = read_spec(options.model, [ActivityModel])[1].inputs
     feed, place = _feed(options, [source.name for source in inputs.sources])
-    if feed.frame_rate and abs(feed.frame_rate / inputs.frame_rate - 1) > 0.1:
-        log.warning(
-            "%s has %g frames a second, and the model learned motion at %g.",
-            place,
-            feed.frame_rate,
-            inputs.frame_rate,
-        )
+    if feed.frame_rate:
+        warn_if_unlike_training(feed.frame_rate, inputs, place)
     timings = AlertTimings(**{name: value for name in _TIMINGS if (value := getattr(options, name))})
     live = isinstance(feed, LiveFeed)
     monitor = Monitor(

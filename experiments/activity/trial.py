@@ -13,7 +13,6 @@ from experiments import tracking, training
 from experiments.activity.pipeline import PIPELINE
 from experiments.lightning_cli import RunCLI
 from experiments.run_folder import RUNS, RunFolder
-from incabin.activity.backbones import R3D_18
 from incabin.activity.layout import chosen_sources
 from incabin.io.errors import UserError
 from incabin.io.files import exclusive, fingerprint
@@ -46,7 +45,7 @@ def main(_: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     if link and link.exists() and not link.is_symlink():
         raise UserError(f"{link} exists. For a trial, --run names a link to make to its folder.")
     # The paper pools a lone R3D-18's features. A 2D backbone needs attention to relate its cells.
-    pooling = "sum" if cli.config.model.backbone == R3D_18 else "mhsa"
+    pooling = "sum" if cli.model.architecture.is_3d else "mhsa"
     alone = [f"--model.fusion={pooling}", "--model.fusion_steps=1", "--model.mask_ratio=0"]
     stamp = cli.datamodule.stamp()
     if len(sources) == 1:

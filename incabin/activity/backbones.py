@@ -1,6 +1,7 @@
 """Backbones turn a source's clips into patch tokens: (clip, patch, channel)."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -15,7 +16,7 @@ from incabin.io.errors import UserError
 from incabin.runtime.fast_path import heavy
 from incabin.runtime.weights import read_weights, require_fit, timm_options
 
-R3D_18, R3D_WIDTH = "r3d_18", 512
+R3D_WIDTH = 512
 _CHANGE_GAIN = 4
 """Brings the changes to about the size of the pixels."""
 
@@ -24,7 +25,7 @@ def build_backbone(
     architecture: Architecture, clip: ClipShape, channels: list[int], weights: str | None
 ) -> "R3D18 | FrameBackbone":
     """For sources with these numbers of channels. It takes their clips one source after the other."""
-    if architecture.backbone == R3D_18:
+    if architecture.is_3d:
         return R3D18(clip, max(channels), weights, architecture.width)
     return FrameBackbone(architecture, clip, channels, weights)
 
@@ -58,7 +59,10 @@ class R3D18(nn.Module):
         """A 3D network can do nothing with a frame on its own."""
         return frames
 
-    def tokens(self, frames: Tensor, index: Tensor) -> Tensor:
+    def steps(self, frames: Tensor, index: Tensor) -> list[Tensor]:
+        return []
+
+    def tokens(self, frames: Tensor, index: Tensor, steps: Sequence[Tensor] = ()) -> Tensor:
         return self._patches(frames[index])
 
     @heavy
@@ -128,33 +132,49 @@ class FrameBackbone(nn.Module):
         feature_channels = outline.feature_info.channels()[strides.index(architecture.backbone_stride)]
         self.grid, self.width, self.patches = architecture.grid, architecture.width, architecture.grid**2
         self.appearance = nn.Linear(feature_channels, self.width)
-        self.motions = nn.ModuleList(Motion(self.grid, self.width) for _ in channels)
+        self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in channels)
         self.thumbnail_size = math.ceil(clip.height / 2), math.ceil(clip.width / 2)
         self.norm = nn.BatchNorm1d(self.width)
 
     def forward(self, frames: Tensor, index: Tensor, thumbnails: Tensor | None = None) -> Tensor:
         if thumbnails is None:
             return self.tokens(self.embed(frames), index)
-        return self._joined(self._looks(frames)[index].mean(dim=1), thumbnails)
+        return self._joined(self._looks(frames)[index].mean(dim=1), self._steps_in(thumbnails))
 
     def embed(self, frames: Tensor) -> Tensor:
         """A row for each frame: the looks of its cells, and then its thumbnail."""
         return torch.cat([self._looks(frames).flatten(1), thumbnails_of(frames).flatten(1)], dim=1)
 
-    def tokens(self, embedded: Tensor, index: Tensor) -> Tensor:
-        looks, thumbnails = embedded[index].tensor_split([self.patches * self.width], dim=2)
+    def steps(self, embedded: Tensor, index: Tensor) -> list[Tensor]:
+        """For each source, the maps of the change from each frame of a clip to the next."""
+        thumbnails = embedded[:, self.patches * self.width :].unflatten(1, self.thumbnail_size)
+        return self._steps_in(thumbnails[index])
+
+    def tokens(self, embedded: Tensor, index: Tensor, steps: Sequence[Tensor] = ()) -> Tensor:
+        looks = embedded[:, : self.patches * self.width][index]
         recency = torch.arange(1.0, index.shape[1] + 1, device=index.device)[:, None] ** 2
         looks = (looks * recency / recency.sum()).sum(dim=1).unflatten(1, (self.patches, self.width))
-        return self._joined(looks, thumbnails.unflatten(2, self.thumbnail_size))
+        return self._joined(looks, steps or self._shared_steps(embedded, index))
+
+    def _shared_steps(self, embedded: Tensor, index: Tensor) -> list[Tensor]:
+        """Clips that overlap have most of their steps in common."""
+        clips = len(index) // len(self.motions)
+        if self.training or 1 in (clips, index.shape[1]):
+            return self.steps(embedded, index)
+        pairs, which = index.unfold(1, 2, 1).flatten(0, 1).unique(dim=0, return_inverse=True)
+        return [maps[which.view(len(index), -1)[:clips], 0] for maps in self.steps(embedded, pairs)]
+
+    def _steps_in(self, thumbnails: Tensor) -> list[Tensor]:
+        by_source = zip(self.motions, thumbnails.chunk(len(self.motions)), strict=True)
+        return [motion.steps(clips) for motion, clips in by_source]
 
     @heavy
     def _looks(self, frames: Tensor) -> Tensor:
         (maps,) = self.network(frames.to(memory_format=torch.channels_last))
         return self.appearance(F.adaptive_avg_pool2d(maps, self.grid).flatten(2).transpose(1, 2))
 
-    def _joined(self, looks: Tensor, thumbnails: Tensor) -> Tensor:
-        by_source = zip(self.motions, thumbnails.chunk(len(self.motions)), strict=True)
-        motion = torch.cat([network(clips) for network, clips in by_source])
+    def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Tensor:
+        motion = torch.cat([network(maps) for network, maps in zip(self.motions, steps, strict=True)])
         return self.norm(looks.flatten(0, 1)).view_as(looks) + motion[:, None]
 
 
@@ -174,14 +194,17 @@ class Motion(nn.Module):
             nn.Linear(32 * grid**2, width),
         )
 
-    def forward(self, thumbnails: Tensor) -> Tensor:
-        """(clip, time, height, width) → (clip, channel)"""
+    def steps(self, thumbnails: Tensor) -> Tensor:
+        """(clip, time, height, width) → (clip, step, height, width, channel)"""
         if thumbnails.shape[1] == 1:
             thumbnails = thumbnails.repeat(1, 2, 1, 1)
         later, earlier = thumbnails[:, 1:], thumbnails[:, :-1]
         steps = torch.stack([later, _CHANGE_GAIN * (later - earlier).abs()], dim=-1).flatten(0, 1)
         # Channels stay last throughout: a gradient in another layout takes several times as long.
-        maps = self.of_step(steps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).unflatten(0, later.shape[:2])
+        return self.of_step(steps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).unflatten(0, later.shape[:2])
+
+    def forward(self, maps: Tensor) -> Tensor:
+        """From those of its steps, a vector for each clip."""
         return self.of_clip(torch.cat([maps.mean(dim=1), maps.amin(dim=1)], dim=-1).permute(0, 3, 1, 2))
 
 

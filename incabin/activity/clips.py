@@ -72,6 +72,11 @@ def causal_rows(last: np.ndarray, clip: ClipShape) -> np.ndarray:
     return np.linspace(first, last, clip.frames, axis=1).round().astype(int)
 
 
+def has_enough_frames(present: np.ndarray) -> np.ndarray:
+    """A source counts for a clip if it has at least half of the clip's frames: (time, …) → (…)"""
+    return 2 * present.sum(axis=0) >= len(present)
+
+
 @dataclass(frozen=True)
 class ClipReader:
     recordings: list[StoredRecording]
@@ -92,12 +97,11 @@ class ClipReader:
         return Clips(frames, torch.from_numpy(index), self.present(table))
 
     def present(self, table: ClipTable) -> torch.Tensor:
-        """A source counts for a clip if it has at least half of the clip's frames."""
         present = np.zeros((len(table.rows), len(self.sources)), bool)
         for clip, (recording, rows) in enumerate(zip(*table, strict=True)):
             for position, source in enumerate(self.sources):
                 track = self.recordings[recording].tracks.get(source.name)
-                present[clip, position] = track is not None and 2 * track.present[rows].sum() >= len(rows)
+                present[clip, position] = track is not None and has_enough_frames(track.present[rows])
         return torch.from_numpy(present)
 
     def _frames(self, recording: StoredRecording, source: Source, rows: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ import numpy as np
 from incabin.activity.layout import Recording
 from incabin.activity.listing import Listing, list_frames
 from incabin.activity.monitor import Monitor, Reading
+from incabin.activity.pace import are_one_rate
 from incabin.io.errors import UserError
 from incabin.io.parallel import prefetched
 from incabin.io.video import Video
@@ -41,7 +42,7 @@ class RecordedFeed:
             raise UserError(f"{empty[0]} holds no numbered frames. Name one recording's folder, or a video.")
         self.folder_rate, self.problems = folder_rate, list[str]()
         rates = [rate for listing in self.listings.values() if (rate := listing.frame_rate or folder_rate)]
-        self.in_step = not rates or max(rates) <= 1.001 * min(rates)
+        self.in_step = are_one_rate(rates)
         self.frame_rate = rates[0] if rates and self.in_step else None
         self.timeline = np.unique(np.concatenate([listing.numbers for listing in self.listings.values()]))
         self.first_frame = int(self.timeline[0]) if self.in_step else 0

@@ -15,6 +15,7 @@ import numpy as np
 
 from incabin.activity.layout import Recording
 from incabin.activity.listing import Listing, list_frames
+from incabin.activity.pace import are_one_rate
 from incabin.activity.sources import conform
 from incabin.activity.spec import ClipShape, Source
 from incabin.io.errors import UserError, some
@@ -101,7 +102,7 @@ class FrameStore:
             except UserError as error:
                 damaged.append(str(error))
         rates = [listing.frame_rate for listing in listings.values() if listing.frame_rate]
-        if rates and max(rates) > 1.001 * min(rates):
+        if not are_one_rate(rates):
             damaged.append(
                 f"The videos in {recording.folder} differ in frame rate ({some(rates)}). Convert them to one."
             )

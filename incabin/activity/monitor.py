@@ -10,6 +10,7 @@ import torch
 
 from incabin.activity.events import NO_SIGNAL, Alerts, AlertTimings, Event, EventDetector, calibrated
 from incabin.activity.network import ActivityModel
+from incabin.activity.pace import require_whole_steps
 from incabin.activity.recent_frames import RecentFrames
 from incabin.activity.source_health import BLACK, FROZEN, MISSING, SourceHealth
 from incabin.activity.sources import conform
@@ -57,10 +58,7 @@ class Monitor:
         self.device = best_device()
         self.model = accelerated(ActivityModel.load(run), self.device, Path(run))
         self.inputs, self.calibration = self.model.spec.inputs, self.model.spec.calibration
-        if decide_every < 1 or decide_every % self.inputs.clip.frame_step:
-            raise UserError(
-                f"decide_every must be a multiple of the frame step, {self.inputs.clip.frame_step}."
-            )
+        require_whole_steps(decide_every, self.inputs.clip, "decide_every")
         self.frame_rate, self.decide_every = frame_rate or self.inputs.frame_rate, decide_every
         self.sources = {source.name: source for source in self.inputs.sources}
         self._health = {name: SourceHealth(source) for name, source in self.sources.items()}

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from incabin.activity.backbones import R3D_18, build_backbone
+from incabin.activity.backbones import build_backbone
 from incabin.activity.batches import Clips, Decisions, Features
 from incabin.activity.familiarity import Familiarity
 from incabin.activity.fusion import Fused, Fusion
@@ -62,12 +62,19 @@ class Backbones(nn.Module):
             return list(self.networks[0].embed(torch.cat(pools)).chunk(len(pools)))
         return [network.embed(pool) for network, pool in zip(self.networks, pools, strict=True)]
 
-    def tokens(self, pools: list[Tensor], positions: Tensor) -> Tensor:
+    def steps(self, pools: list[Tensor], positions: Tensor) -> list[Tensor]:
+        """For each source, what its backbone makes of each frame and the next. A 3D one makes nothing."""
+        if self.shared:
+            return self.networks[0].steps(torch.cat(pools), _for_each(pools, positions))
+        by_source = zip(self.networks, pools, strict=True)
+        return [maps for network, pool in by_source for maps in network.steps(pool, positions)]
+
+    def tokens(self, pools: list[Tensor], positions: Tensor, steps: list[Tensor]) -> Tensor:
         """(clip, source, patch, channel), for clips that are positions in the embedded frames."""
         if self.shared:
-            tokens = self.networks[0].tokens(torch.cat(pools), _for_each(pools, positions)).chunk(len(pools))
-        else:
-            tokens = [net.tokens(pool, positions) for net, pool in zip(self.networks, pools, strict=True)]
+            joined = self.networks[0].tokens(torch.cat(pools), _for_each(pools, positions), steps)
+            return torch.stack(joined.chunk(len(pools)), dim=1)
+        tokens = [self.networks[i].tokens(pool, positions, steps[i : i + 1]) for i, pool in enumerate(pools)]
         return torch.stack(tokens, dim=1)
 
     def _pools(self, frames: dict[str, Tensor]) -> list[Tensor]:
@@ -134,7 +141,7 @@ class ActivityModel(SavedModel):
 
     def __init__(self, spec: ActivitySpec, weights: str | None = None) -> None:
         super().__init__()
-        self.spec, self.int8_candidates = spec, "*" if spec.architecture.backbone == R3D_18 else ""
+        self.spec, self.int8_candidates = spec, "*" if spec.architecture.is_3d else ""
         self.encoder = Encoder(spec, weights)
         width, classes = self.encoder.backbones.width, len(spec.inputs.classes)
         self.classifier = Heads(self.encoder.fusion.branches, width, classes)

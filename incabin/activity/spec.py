@@ -6,6 +6,7 @@ from typing import Literal
 
 FusionName = Literal["mhsa", "sum", "conv", "se", "aff", "decision"]
 
+R3D_18 = "r3d_18"
 DISTRACTED = "distracted"
 """The second class of a binary model, and the label of a distraction whose kind is not given."""
 
@@ -64,6 +65,11 @@ class Architecture:
     fusion_steps: Literal[1, 2]
     mask_ratio: float
     dropout: float
+
+    @property
+    def is_3d(self) -> bool:
+        """The paper's backbone takes whole clips. All others embed each frame on its own."""
+        return self.backbone == R3D_18
 
 
 @dataclass(frozen=True)

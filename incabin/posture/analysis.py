@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +97,8 @@ class Analyser:
         first = next((start for start, part in parts.items() if not part.exists()), count)
         with (
             closing(drive.frames(range(first, count))) as unread,
-            closing(prefetched(unread, ahead=1, chunk=_FRAMES_A_BATCH)) as frames,
+            # Skipping to the first frame can take minutes, and only this thread hears Ctrl-C.
+            closing(prefetched(chain([*islice(unread, 1)], unread), 1, _FRAMES_A_BATCH)) as frames,
             tqdm(frames, drive.name, count, initial=first, unit="frame", leave=False, delay=1) as progress,
         ):
             stream = iter(progress)

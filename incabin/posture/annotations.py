@@ -16,6 +16,7 @@ from incabin.io.files import checksum, fingerprint, visible_names
 from incabin.io.images import LONGEST_SIDE_PX
 from incabin.io.names import canonical, composed
 from incabin.posture.labels import LabelledImage, Person
+from incabin.posture.rgbd_folder import COLOUR_FOLDER, DEPTH_FOLDER
 from incabin.posture.skeleton import KEYPOINTS, SHOULDERS, keypoint_index
 from incabin.posture.window import extent
 
@@ -142,7 +143,7 @@ def _places(images: list[_Image], file: Path) -> dict[str, Path]:
     root = file.resolve().parents[1] if file.resolve().parent.name == "annotations" else file.parent
     namesakes = defaultdict(list)
     for folder, subfolders, files in os.walk(root) if lost else ():
-        subfolders[:] = [name for name in subfolders if name != "depth" and not name.startswith(".")]
+        subfolders[:] = [name for name in subfolders if name != DEPTH_FOLDER and not name.startswith(".")]
         for name in files:
             namesakes[composed(name)].append(Path(folder, name))
     for key in lost:
@@ -151,7 +152,7 @@ def _places(images: list[_Image], file: Path) -> dict[str, Path]:
             place for place in namesakes[parts[-1]] if Path(composed(place)).parts[-len(parts) :] == parts
         ]
         # Of a selected image and the tool's copy of it, only the first has depth beside it.
-        found = [place for place in found if place.parent.name == "color"] or found
+        found = [place for place in found if place.parent.name == COLOUR_FOLDER] or found
         if len(found) > 1:
             raise UserError(
                 f"{file} names the image {names[key]}, which may be {some(found, most=3)}. Keep one."

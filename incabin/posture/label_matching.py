@@ -7,6 +7,7 @@ from incabin.io.errors import UserError, some
 from incabin.io.names import composed
 from incabin.posture.labels import LabelledImage
 from incabin.posture.recordings import recordings_in
+from incabin.posture.rgbd_folder import COLOUR_FOLDER
 from incabin.posture.splits import moment_of, selected_from, split_of
 
 ByFrame = dict[Path | int, LabelledImage]
@@ -18,7 +19,7 @@ def labels_by_frame(images: list[LabelledImage], labels: Path, recording: Path) 
 
 
 def _by_file(images: list[LabelledImage], labels: Path, folder: Path) -> ByFrame:
-    colour = (folder / "color").resolve()
+    colour = (folder / COLOUR_FOLDER).resolve()
     ours = {place for place in {image.path.parent for image in images} if place.resolve() == colour}
     if not ours:
         raise UserError(

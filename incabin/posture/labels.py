@@ -9,6 +9,7 @@ from pycocotools import mask as rle
 
 from incabin.io.errors import UserError
 from incabin.io.images import read_rgb
+from incabin.posture.rgbd_folder import COLOUR_FOLDER
 from incabin.posture.skeleton import KEYPOINTS
 
 
@@ -45,7 +46,7 @@ class LabelledImage:
     @property
     def folder(self) -> Path:
         """The RGB-D folder that the image is part of, or else the folder that it lies in."""
-        return self.path.parents[1] if self.path.parent.name == "color" else self.path.parent
+        return self.path.parents[1] if self.path.parent.name == COLOUR_FOLDER else self.path.parent
 
     def read(self) -> np.ndarray:
         image = read_rgb(self.path)

@@ -15,6 +15,7 @@ from incabin.io.files import visible_names
 from incabin.io.images import IMAGE_SUFFIXES, read_rgb
 from incabin.posture.frames import Frame
 from incabin.posture.observers import ModelObserver
+from incabin.posture.rgbd_folder import DEPTH_FOLDER
 from incabin.posture.sighting import Sighting
 from incabin.posture.skeleton import BONES, KEYPOINTS, SHOULDERS, STERNUM
 from incabin.posture.window import extent
@@ -39,7 +40,7 @@ def images_in(folder: Path) -> list[Path]:
     """The colour images in a folder and below it."""
     found = []
     for name in visible_names(folder):
-        if (folder / name).is_dir() and name != "depth":
+        if (folder / name).is_dir() and name != DEPTH_FOLDER:
             found += images_in(folder / name)
         elif Path(name).suffix.lower() in IMAGE_SUFFIXES:
             found.append(folder / name)

@@ -14,7 +14,7 @@ from incabin.io.names import natural_order
 from incabin.posture.camera import DepthImage, Distortion, Lens
 from incabin.posture.frames import Frame, Stream
 
-_INTRINSIC_FILE = "intrinsic.json"
+COLOUR_FOLDER, DEPTH_FOLDER, INTRINSIC_FILE = "color", "depth", "intrinsic.json"
 
 
 class _Intrinsic(BaseModel):
@@ -28,12 +28,12 @@ class _Intrinsic(BaseModel):
 
 
 def is_rgbd_folder(path: Path) -> bool:
-    return (path / "color").is_dir()
+    return (path / COLOUR_FOLDER).is_dir()
 
 
 class _Camera:
     def __init__(self, folder: Path) -> None:
-        self.file = folder / _INTRINSIC_FILE
+        self.file = folder / INTRINSIC_FILE
         self.stated = stated = validated(read_json(self.file), _Intrinsic, self.file)
         (fx, _, cx), (_, fy, cy), last_row = np.reshape(stated.intrinsic_matrix, (3, 3)).T.tolist()
         if last_row != [0, 0, 1] or min(fx, fy) <= 0:
@@ -74,7 +74,8 @@ class RgbdFolder:
                 f"{path} holds no recording. An RGB-D folder has color/, depth/ and intrinsic.json."
             )
         self.camera = _Camera(path)
-        self.colours, self.depths = _images_by_stem(path / "color"), _images_by_stem(path / "depth")
+        self.colours = _images_by_stem(path / COLOUR_FOLDER)
+        self.depths = _images_by_stem(path / DEPTH_FOLDER)
         self.stems = sorted(self.colours.keys() | self.depths.keys(), key=natural_order)
         if not self.colours or (self.depths and not self.colours.keys() & self.depths.keys()):
             raise UserError(
@@ -115,9 +116,11 @@ def _images_by_stem(folder: Path) -> dict[str, Path]:
 def depth_beside(image: Path) -> DepthImage | None:
     """The depth of a colour image that is part of an RGB-D folder."""
     folder = image.parent.parent
-    if image.parent.name != "color" or not (folder / _INTRINSIC_FILE).is_file():
+    if image.parent.name != COLOUR_FOLDER or not (folder / INTRINSIC_FILE).is_file():
         return None
-    files = (folder / "depth" / f"{image.stem}{spelt}" for s in IMAGE_SUFFIXES for spelt in (s, s.upper()))
+    files = (
+        folder / DEPTH_FOLDER / f"{image.stem}{spelt}" for s in IMAGE_SUFFIXES for spelt in (s, s.upper())
+    )
     return next((_Camera(folder).depth(file) for file in files if file.is_file()), None)
 
 
@@ -133,9 +136,9 @@ def write_frame(folder: Path, stem: str, colour: np.ndarray, depth: DepthImage |
             distortion_model=lens.distortion,
             distortion_coefficients=lens.coefficients,  # type: ignore[arg-type]
         )
-        write_json(folder / _INTRINSIC_FILE, intrinsic.model_dump(exclude_none=True))
+        write_json(folder / INTRINSIC_FILE, intrinsic.model_dump(exclude_none=True))
         raw = np.rint(np.nan_to_num(depth.z_mm(depth.all_pixels()) / depth.unit_mm))
         write_bytes(
-            folder / "depth" / f"{stem}.png", encode_image(raw.clip(0, 65535).astype(np.uint16), ".png")
+            folder / DEPTH_FOLDER / f"{stem}.png", encode_image(raw.clip(0, 65535).astype(np.uint16), ".png")
         )
-    write_bytes(folder / "color" / f"{stem}.jpg", encode_image(colour, ".jpg"))
+    write_bytes(folder / COLOUR_FOLDER / f"{stem}.jpg", encode_image(colour, ".jpg"))

@@ -97,6 +97,8 @@ def timm_options(name: str, weights: str | None) -> dict[str, Any]:
     """What makes `timm.create_model(name, ...)` start from `weights`."""
     if not timm.is_model(name):
         raise UserError(f"timm has no network called {name}. `timm.list_models()` gives the names.")
+    if (published := timm.get_pretrained_cfg(name)) and published.fixed_input_size:
+        raise UserError(f"{name} takes pictures of one size only. Name a convolutional network.")
     if weights is None:
         return {}
     tensors = read_weights(weights, name)

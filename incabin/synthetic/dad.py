@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from jsonargparse.typing import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from incabin.io.files import write_text
 from incabin.io.images import write_image
@@ -47,16 +48,16 @@ class SimulatedDad:
         depth_bits: 8-bit depth spans 1.5 m; 16-bit depth is in millimetres.
     """
 
-    seed: int = 0
-    training_drivers: int = 8
-    test_drivers: int = 3
-    normal_recordings: int = 6
-    test_recordings: int = 2
-    seconds: float = 4
-    test_seconds: float = 6
-    attentive_seconds: float = 0
-    frame_rate: float = 45
-    size: tuple[int, int] = (171, 224)
+    seed: NonNegativeInt = 0
+    training_drivers: NonNegativeInt = 8
+    test_drivers: NonNegativeInt = 3
+    normal_recordings: PositiveInt = 6
+    test_recordings: PositiveInt = 2
+    seconds: PositiveFloat = 4
+    test_seconds: PositiveFloat = 6
+    attentive_seconds: NonNegativeFloat = 0
+    frame_rate: PositiveFloat = 45
+    size: tuple[PositiveInt, PositiveInt] = (171, 224)
     depth_bits: Literal[8, 16] = 8
 
     def write(self, folder: Path) -> None:

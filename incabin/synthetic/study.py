@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jsonargparse.typing import NonNegativeInt, PositiveFloat, PositiveInt
 
 from incabin.io.documents import write_json, write_yaml
 from incabin.io.images import write_image
@@ -39,13 +40,13 @@ class SimulatedStudy:
         db3: Write each drive as a RealSense file too, with its camera on its side and depth not aligned.
     """
 
-    seed: int = 0
-    training_people: int = 11
-    test_people: int = 2
-    training_frames: int = 30
-    test_frames: int = 120
-    frame_rate: float = 3
-    size: tuple[int, int] = (848, 480)
+    seed: NonNegativeInt = 0
+    training_people: NonNegativeInt = 11
+    test_people: NonNegativeInt = 2
+    training_frames: PositiveInt = 30
+    test_frames: PositiveInt = 120
+    frame_rate: PositiveFloat = 3
+    size: tuple[PositiveInt, PositiveInt] = (848, 480)
     db3: bool = False
 
     def write(self, folder: Path) -> None:

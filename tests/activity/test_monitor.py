@@ -64,10 +64,11 @@ def test_the_monitors_scores_equal_those_of_predict(spec):
     assert activity("monitor", "data/anna/drive", "--model=run", "--out=out") == 1
 
 
-def test_each_frame_is_embedded_once(monkeypatch):
-    embedded, embed = [], FrameBackbone.embed
+@pytest.mark.parametrize("method", ["embed", "steps"])
+def test_each_frame_and_each_step_is_embedded_once(monkeypatch, method):
+    embedded, embed = [], getattr(FrameBackbone, method)
     monkeypatch.setattr(
-        FrameBackbone, "embed", lambda self, frames: embedded.append(len(frames)) or embed(self, frames)
+        FrameBackbone, method, lambda self, *given: embedded.append(len(given[-1])) or embed(self, *given)
     )
     monitor = Monitor(untrained_activity_run("run", activity_spec()), decide_every=2)
     for frame in range(40):
