@@ -58,23 +58,20 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from incabin.activity.monitor import Monitor
     from incabin.activity.monitor_log import discard_log, write_log
     from incabin.activity.monitor_page import write_monitor_page
-    from incabin.activity.network import ActivityModel
     from incabin.activity.pace import warn_if_unlike_training
     from incabin.io.files import exclusive, visible_names
     from incabin.io.provenance import is_synthetic
     from incabin.runtime.machine import keep_freed_memory
-    from incabin.runtime.saved_model import read_spec
 
     keep_freed_memory()
-    inputs = read_spec(options.model, [ActivityModel])[1].inputs
-    feed, place = _feed(options, [source.name for source in inputs.sources])
-    if feed.frame_rate:
-        warn_if_unlike_training(feed.frame_rate, inputs, place)
     timings = AlertTimings(**{name: value for name in _TIMINGS if (value := getattr(options, name))})
+    # The model comes first, or live frames would pile up while it loads.
+    monitor = Monitor(options.model, decide_every=options.decide_every, timings=timings)
+    feed, place = _feed(options, list(monitor.sources))
+    if feed.frame_rate:
+        warn_if_unlike_training(feed.frame_rate, monitor.inputs, place)
+        monitor.frame_rate = feed.frame_rate
     live = isinstance(feed, LiveFeed)
-    monitor = Monitor(
-        options.model, frame_rate=feed.frame_rate, decide_every=options.decide_every, timings=timings
-    )
     with exclusive(options.out):
         # Only a recording can be watched again, so only its unfinished results may be replaced.
         repeatable = options.out / ".unfinished"

@@ -70,6 +70,7 @@ class Monitor:
         self.last: Reading | None = None
         self.pictures: dict[str, np.ndarray] = {}
         """Each source's newest frame, as the network takes it."""
+        self._warm_up()
 
     def step(
         self, images: Mapping[str, np.ndarray | None], frame: int | None = None, time_s: float | None = None
@@ -104,8 +105,7 @@ class Monitor:
         """Whether any clip holds the frames of the moment with this number. Others need not be decoded."""
         clip = self.inputs.clip
         row, between = divmod(step, clip.frame_step)
-        spacing = math.gcd(clip.stride, self.decide_every // clip.frame_step)
-        return not between and (row < clip.window or row % spacing == 0)
+        return not between and (row < clip.window or row % self._spacing == 0)
 
     def finish(self) -> Event | None:
         """The event that is still going on."""
@@ -118,6 +118,20 @@ class Monitor:
     @property
     def _degraded(self) -> dict[str, str]:
         return self.last.degraded if self.last else {}
+
+    @property
+    def _spacing(self) -> int:
+        """Of the rows that clips hold."""
+        return math.gcd(self.inputs.clip.stride, self.decide_every // self.inputs.clip.frame_step)
+
+    @torch.inference_mode()
+    def _warm_up(self) -> None:
+        """The first decision compiles the network for its number of new frames. No camera waits for that."""
+        blank = RecentFrames(self.model, self.device)
+        for _ in range(self.decide_every // self.inputs.clip.frame_step // self._spacing):
+            blank.add([None] * len(self.sources))
+        with fast_precision(self.device):
+            self.model.decide(blank.features())
 
     def _frame_at(self, time_s: float) -> int:
         self._start_s = time_s if self._start_s is None else self._start_s

@@ -3,6 +3,7 @@ import threading
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from incabin.activity.monitor import Monitor
 from incabin.io.errors import UserError
 from incabin.io.images import encode_image, write_image
 from incabin.io.video import Video
+from incabin.runtime.compiled import CompiledMethod
 from tests.support import QUIET, activity, activity_spec, untrained_activity_run, write_video
 
 SOURCES = ("front_IR", "front_depth", "top_IR")
@@ -188,3 +190,12 @@ def test_a_live_stream_is_watched_and_dropped_frames_are_told(stream, monkeypatc
     assert table["frame"].diff().max() > 1
     assert table["p_drinking"].notna().mean() > 0.5
     assert "frames were dropped" in Path("out/index.html").read_text()
+
+
+def test_no_frame_waits_for_the_network_to_be_compiled(monkeypatch):
+    monitor = Monitor(untrained_activity_run("run", activity_spec()), decide_every=2)
+    monkeypatch.setattr(CompiledMethod, "_compiled", compiled := Mock())
+    for frame in range(6):
+        monitor.step({name: noise(frame) for name in SOURCES})
+    assert Path("run/.compiled").is_dir()
+    compiled.assert_not_called()
