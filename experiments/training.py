@@ -162,7 +162,7 @@ def _trainer(cli: RunCLI, run: RunFolder, out: Path, callbacks: list[Callback]) 
     cli.trainer_defaults["callbacks"] = [*cli.pipeline.callbacks(out), *callbacks]
     try:
         return cli.instantiate_trainer(**options, enable_checkpointing=cli.verb == "fit")
-    except (MisconfigurationException, ValueError) as error:
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
         raise UserError(f"The --trainer settings do not work here: {error}") from error
 
 
