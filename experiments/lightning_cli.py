@@ -27,6 +27,7 @@ _TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "use_distributed_sampler": False,
 }
+_SECTIONS = ("model", "data", "trainer", "augmentation", "detector")
 _OF_THE_COMMAND = ("config", "run", "out", "wandb", "wandb_images")
 _OF_THE_MACHINE = (
     "trainer.accelerator",
@@ -101,12 +102,8 @@ class RunCLI(LightningCLI):
         files = [self.pipeline.presets / f"{given.preset}.yaml", *filter(None, given.config)]
         if given.run:
             files = [given.run / SPEC_FILE, RunFolder(given.run).config, *files]
-        documents = [
-            read_json(file) if file.name == SPEC_FILE else read_yaml(file)
-            for file in files
-            if os.path.isfile(file)  # noqa: PTH113 - a long inline config is no error.
-        ]
-        named = [document.get("task") for document in documents if isinstance(document, dict)]
+        # Unlike Path.is_file, this takes a long inline config without an error.
+        named = [_read_settings(file).get("task") for file in filter(os.path.isfile, files)]
         return next((task for task in reversed(named) if str(task) in self.tasks), next(iter(self.tasks)))  # type: ignore[return-value]
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
@@ -205,6 +202,17 @@ class RunCLI(LightningCLI):
             for key, value in sorted(chosen)
             if not key.startswith(_OF_THE_COMMAND + _OF_THE_MACHINE)
         }
+
+
+def _read_settings(file: Path) -> dict[str, Any]:
+    settings = read_json(file) if file.name == SPEC_FILE else read_yaml(file)
+    if not isinstance(settings, dict):
+        raise UserError(f"{file} holds no settings. `fit --print_config` shows their form.")
+    # The parser would let such a section wipe out the preset's.
+    levels = [settings, *(part for part in settings.values() if isinstance(part, dict))]
+    if empty := [name for level in levels for name in _SECTIONS if level.get(name, {}) is None]:
+        raise UserError(f"{file} has nothing under {some(empty)}. Remove it, or indent its settings.")
+    return settings
 
 
 def _quieten_lightning() -> None:

@@ -9,7 +9,7 @@ from incabin.activity.events import calibrated, smoothed
 from incabin.activity.scoring import Answers
 from incabin.activity.spec import Calibration
 
-FAMILIAR_SHARE = 0.98
+FAMILIAR_SHARE = 0.95
 """This share of the validation drivers' frames lie nearer to a known class than `unknown_distance`."""
 
 _TEMPERATURES = np.geomspace(0.25, 4, 25)

@@ -109,6 +109,7 @@ def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
     (tmp_path / "thesis").mkdir()
     (tmp_path / "thesis/config.yaml").write_text("mine")
     (tmp_path / "longer.yaml").write_text("data: {frames: 20}")
+    (tmp_path / "hollow.yaml").write_text("trainer:\n#  max_epochs: 3\n")
     weights = (run / "model.safetensors").read_bytes()
     for arguments, cause in [
         (["fit", "--run", run], "holds a finished run"),
@@ -120,6 +121,7 @@ def test_mistakes_get_one_message_and_harm_nothing(run, dad, tmp_path, capsys):
         (["fit", "--data.root", dad, "--trainer.max_epochs=-1"], "Set --trainer.max_epochs"),
         (["test", "--run", run, "--data.sources=[top_IR]"], "has decided --data.sources"),
         (["test", "--run", run, "--config", "longer.yaml"], "has decided --data.frames"),
+        (["fit", "--data.root", dad, "--config", "hollow.yaml"], "has nothing under trainer"),
         (["fit", "--data.root", dad, "--model.backbone=vit_tiny_patch16_224"], "pictures of one size only"),
         (
             ["test", "--run", run, "--data.root", "renamed"],
