@@ -1,6 +1,7 @@
 """Long inputs, made by repeating simulated frames, and untrained models of the papers' full size."""
 
 import json
+import shutil
 import sys
 from dataclasses import fields, replace
 from itertools import cycle, islice
@@ -8,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import torch
 
 from incabin.activity.batches import Clips
@@ -16,11 +18,13 @@ from incabin.activity.network import ActivityModel
 from incabin.activity.spec import ActivitySpec, Architecture, ClipShape, Source
 from incabin.activity.spec import Inputs as ActivityInputs
 from incabin.io.documents import read_yaml, write_yaml
-from incabin.io.files import atomic
+from incabin.io.files import atomic, visible_names
 from incabin.posture.base_model import Inputs
 from incabin.posture.belt_model import BeltModel, BeltSpec
 from incabin.posture.keypoint_model import KeypointModel
 from incabin.posture.realsense import RealSenseFile
+from incabin.posture.results import FRAMES_FILE, Results
+from incabin.posture.rgbd_folder import COLOUR_FOLDER, DEPTH_FOLDER, INTRINSIC_FILE
 from incabin.posture.skeleton import KEYPOINTS
 from incabin.runtime.int8 import recorded_ranges
 from incabin.synthetic.activities import SEEN
@@ -48,10 +52,43 @@ def drive(recording: str, frames: str, name: str) -> None:
     """An activity recording over and over."""
     with atomic(Path(name)) as folder:
         for source in Path(recording).iterdir():
-            (place := folder / "driver/drive" / source.name).mkdir(parents=True)
-            count = len(list(source.iterdir()))
-            for frame in range(int(frames)):
-                (place / f"img_{frame}.png").hardlink_to(source / f"img_{frame % count}.png")
+            _repeat(source, int(frames), folder / "driver/drive" / source.name)
+
+
+def rgbd(recording: str, frames: str, name: str) -> None:
+    for stream in (COLOUR_FOLDER, DEPTH_FOLDER):
+        _repeat(Path(recording, stream), int(frames), Path(name, stream))
+    shutil.copy(Path(recording, INTRINSIC_FILE), name)
+
+
+def _repeat(images: Path, frames: int, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for frame, image in enumerate(islice(cycle(visible_names(images)), frames)):
+        (folder / f"img_{frame}{Path(image).suffix}").hardlink_to(images / image)
+
+
+def predictions(frames: str, folder: str) -> None:
+    """With their labels, for as many recordings as DAD's test set has."""
+    numbers = range(int(frames))
+    with Path(folder, "labels.csv").open("w") as labels, Path(folder, "predictions.csv").open("w") as rows:
+        print("subject,recording,frame,p_normal_driving,p_drinking", file=rows)
+        for name in (f"val{n // 6},rec{n % 6}" for n in range(36)):
+            for n in numbers[::100]:
+                print(name, n, n + 99, "drinking" if n % 300 else "N", sep=",", file=labels)
+            rows.writelines(f"{name},{n},{n % 997 / 997},{1 - n % 997 / 997}\n" for n in numbers)
+
+
+def results(analysed: str, frames: str, name: str) -> None:
+    """One recording's, over and over, for as many people as the posture paper has."""
+    table, numbers = pd.read_csv(Path(analysed, FRAMES_FILE)), np.arange(int(frames))
+    table = table.iloc[numbers % len(table)].assign(frame=numbers, time_s=numbers / 3)
+    text = table.to_csv(index=False)
+    for person in (f"p{n:02}" for n in range(11)):
+        copy = Results.read(shutil.copytree(analysed, Path(name, person)))
+        (copy.folder / FRAMES_FILE).write_text(text)
+        copy.about.recording = Path(person)
+        copy.about.setup = copy.about.setup.model_copy(update={"participant": person})
+        copy.write()
 
 
 @torch.no_grad()
@@ -97,4 +134,5 @@ def untrained(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    {"db3": db3, "drive": drive, "untrained": untrained}[sys.argv[1]](*sys.argv[2:])
+    makers = (db3, drive, rgbd, predictions, results, untrained)
+    {make.__name__: make for make in makers}[sys.argv[1]](*sys.argv[2:])

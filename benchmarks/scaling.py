@@ -1,26 +1,30 @@
-"""The other verbs on a small input, and on ten times as much."""
+"""The other verbs on an input, and on ten times as much: first small ones, then those of the papers' size."""
 
+import shutil
 from collections.abc import Iterator
 
 from benchmarks.bench import ACTIVITY, POSTURE, QUIET, Bench, Cost
 from benchmarks.models import fast_posture
 
+FRAMES_A_RECORDING = 10_000
+"""About that of one of DAD's 36 test recordings, and of one of the posture paper's 11 people."""
 _ONE_STEP = ["--model.weights=null", "--trainer.max_steps=1", "--trainer.limit_val_batches=1", QUIET]
 
 
 def measure(bench: Bench) -> Iterator[str]:
-    small, large = (dict(_costs(bench, times)) for times in (1, 10))
-    for verb, few in small.items():
-        many = large[verb]
-        yield (
-            f"{verb}: {few.seconds:.0f} s and {few.peak_mb:.0f} MB; "
-            f"{many.seconds / few.seconds:.1f}x and {many.peak_mb / few.peak_mb:.2f}x for ten times the input"
-        )
+    for size, costs in (("small", _small), ("the papers' size", _of_the_papers_size)):
+        once, tenfold = (dict(costs(bench, times)) for times in (1, 10))
+        for verb, few in once.items():
+            many = tenfold[verb]
+            yield (
+                f"{verb}, {size}: {few.seconds:.0f} s and {few.peak_mb:.0f} MB; ten times the input takes "
+                f"{many.seconds / few.seconds:.1f}x and {many.peak_mb / few.peak_mb:.2f}x"
+            )
     yield f"the list of verbs: {bench.run(ACTIVITY, '--help').seconds:.2f} s (target 1 s at most)"
     yield f"a sweep's cost for each run: {_sweep_overhead_s(bench):.0f} s"
 
 
-def _costs(bench: Bench, times: int) -> Iterator[tuple[str, Cost]]:
+def _small(bench: Bench, times: int) -> Iterator[tuple[str, Cost]]:
     (out := bench.fresh("scaling")).mkdir(parents=True)
     drivers = ["--training_drivers=2", "--test_drivers=0", "--normal_recordings=1", "--size=[56,72]"]
     yield (
@@ -29,28 +33,6 @@ def _costs(bench: Bench, times: int) -> Iterator[tuple[str, Cost]]:
     )
     data = ["--data.root", out / "dad", "--data.store", out / "store"]
     yield "prepare", bench.run(ACTIVITY, "prepare", *data, "--out", out)
-
-    # A tenth of DAD's test set, and all of it.
-    frames, recordings = range(1000 * times), [f"val{n // 6},rec{n % 6}" for n in range(36)]
-    with (out / "labels.csv").open("w") as labels, (out / "predictions.csv").open("w") as predictions:
-        print("subject,recording,frame,p_normal_driving,p_drinking", file=predictions)
-        for name in recordings:
-            labels.writelines(
-                f"{name},{n},{n + 99},{'drinking' if n % 300 else 'N'}\n" for n in frames[::100]
-            )
-            predictions.writelines(f"{name},{n},{n % 997 / 997},{1 - n % 997 / 997}\n" for n in frames)
-    yield (
-        "score",
-        bench.run(
-            ACTIVITY,
-            "score",
-            out / "predictions.csv",
-            "--labels",
-            out / "labels.csv",
-            "--out",
-            out / "scores",
-        ),
-    )
 
     people = ["--training_people=0", "--test_people=2", f"--test_frames={20 * times}", "--size=[424,240]"]
     yield "posture synthesize", bench.run(POSTURE, "synthesize", *people, "--out", out / "study")
@@ -63,8 +45,25 @@ def _costs(bench: Bench, times: int) -> Iterator[tuple[str, Cost]]:
     yield "distill, up to training", bench.run(POSTURE, "distill", *study, *model, *student, *_ONE_STEP)
 
 
+def _of_the_papers_size(bench: Bench, times: int) -> Iterator[tuple[str, Cost]]:
+    """The small inputs, repeated."""
+    out, small, frames = bench.fresh("long"), "out/scaling", times * FRAMES_A_RECORDING
+    shutil.copytree(bench.folder / small / "dad", out / "dad")
+    bench.run("benchmarks.inputs", "drive", f"{small}/dad/Tester1/drinking", frames, out / "long")
+    (out / "long/driver/drive").rename(out / "dad/Tester1/drinking_2")
+    data = ["--data.root", out / "dad", "--data.store", out / "store", "--data.size=[56,72]"]
+    yield "prepare", bench.run(ACTIVITY, "prepare", *data, "--out", out)
+    bench.run("benchmarks.inputs", "predictions", frames, out)
+    tables = [out / "predictions.csv", "--labels", out / "labels.csv"]
+    yield "score", bench.run(ACTIVITY, "score", *tables, "--out", out / "scores")
+    bench.run("benchmarks.inputs", "rgbd", f"{small}/study/p01", frames, out / "p01")
+    yield "select", bench.run(POSTURE, "select", out / "p01", "--out", out / "selected")
+    bench.run("benchmarks.inputs", "results", f"{small}/results/p01", frames, out / "results")
+    yield "report", bench.run(POSTURE, "report", out / "results")
+
+
 def _sweep_overhead_s(bench: Bench) -> float:
-    """Two runs of one step each, on the data that the last part left."""
+    """Two runs of one step each, on the data that the small inputs left."""
     command = "['${env}', '${interpreter}', -m, experiments.activity, fit, '${args}']"
     sweep = bench.folder / "out/sweep.yaml"
     sweep.write_text(
