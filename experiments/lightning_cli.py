@@ -104,7 +104,7 @@ class RunCLI(LightningCLI):
             files = [given.run / SPEC_FILE, RunFolder(given.run).config, *files]
         # Unlike Path.is_file, this takes a long inline config without an error.
         named = [_read_settings(file).get("task") for file in filter(os.path.isfile, files)]
-        return next((task for task in reversed(named) if str(task) in self.tasks), next(iter(self.tasks)))  # type: ignore[return-value]
+        return next((task for task in reversed(named) if str(task) in self.tasks), next(iter(self.tasks)))
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument(
