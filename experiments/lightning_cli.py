@@ -207,7 +207,7 @@ class RunCLI(LightningCLI):
 def _read_settings(file: Path) -> dict[str, Any]:
     settings = read_json(file) if file.name == SPEC_FILE else read_yaml(file)
     if not isinstance(settings, dict):
-        raise UserError(f"{file} holds no settings. `fit --print_config` shows their form.")
+        return {}
     # The parser would let such a section wipe out the preset's.
     levels = [settings, *(part for part in settings.values() if isinstance(part, dict))]
     if empty := [name for level in levels for name in _SECTIONS if level.get(name, {}) is None]:
