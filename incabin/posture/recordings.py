@@ -13,7 +13,13 @@ from incabin.io.names import distinct_stems
 from incabin.io.video import VIDEO_SUFFIXES, Video
 from incabin.posture.frames import Frame, Recording, Stream
 from incabin.posture.realsense import REALSENSE_SUFFIXES, RealSenseFile
-from incabin.posture.rgbd_folder import INTRINSIC_FILE, RgbdFolder, is_rgbd_folder
+from incabin.posture.rgbd_folder import (
+    COLOUR_FOLDER,
+    DEPTH_FOLDER,
+    INTRINSIC_FILE,
+    RgbdFolder,
+    is_rgbd_folder,
+)
 from incabin.posture.study import Setup, Study
 
 
@@ -75,7 +81,7 @@ class Drive:
     def stamp(self) -> object:
         """It changes when the recording is replaced or mended, and not when it is copied."""
         if self.path.is_dir():
-            files = chain(self.path.glob("color/[!.]*"), self.path.glob("depth/[!.]*"))
+            files = chain(self.path.glob(f"{COLOUR_FOLDER}/[!.]*"), self.path.glob(f"{DEPTH_FOLDER}/[!.]*"))
             lenses = [checksum(file) for file in self.path.glob(INTRINSIC_FILE) if _size(file)]
             return sum(map(_size, files)), lenses
         return _size(self.path)

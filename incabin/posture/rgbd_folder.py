@@ -124,6 +124,10 @@ def depth_beside(image: Path) -> DepthImage | None:
     return next((_Camera(folder).depth(file) for file in files if file.is_file()), None)
 
 
+def colour_file(folder: Path, stem: str) -> Path:
+    return folder / COLOUR_FOLDER / f"{stem}.jpg"
+
+
 def write_frame(folder: Path, stem: str, colour: np.ndarray, depth: DepthImage | None) -> None:
     """Upright and aligned. The colour image comes last, so that none lacks its depth."""
     if depth is not None:
@@ -141,4 +145,4 @@ def write_frame(folder: Path, stem: str, colour: np.ndarray, depth: DepthImage |
         write_bytes(
             folder / DEPTH_FOLDER / f"{stem}.png", encode_image(raw.clip(0, 65535).astype(np.uint16), ".png")
         )
-    write_bytes(folder / COLOUR_FOLDER / f"{stem}.jpg", encode_image(colour, ".jpg"))
+    write_bytes(colour_file(folder, stem), encode_image(colour, ".jpg"))

@@ -19,7 +19,7 @@ from incabin.posture.clustering import Clustering, thumbnail
 from incabin.posture.doubt import Doubt
 from incabin.posture.observers import ModelObserver
 from incabin.posture.recordings import Drive
-from incabin.posture.rgbd_folder import write_frame
+from incabin.posture.rgbd_folder import colour_file, write_frame
 from incabin.posture.splits import (
     SELECTION_FILE,
     STUDY_FILE,
@@ -172,7 +172,7 @@ def _write(drives: Sequence[Drive], picks: Picks, out: Path) -> None:
             frame: (out / split / drive.name, selected_stem(drive.name, split, frame))
             for frame, split in picks[drive.name].items()
         }
-        missing = {n for n, (folder, stem) in places.items() if not (folder / f"color/{stem}.jpg").exists()}
+        missing = {n for n, place in places.items() if not colour_file(*place).exists()}
         for frame in drive.frames(missing):
             if frame.colour is not None:
                 write_frame(*places[frame.number], frame.colour, frame.depth)
