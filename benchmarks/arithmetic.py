@@ -2,12 +2,13 @@
 
 import sys
 import timeit
+from collections.abc import Callable
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from incabin.activity.batches import Clips
 from incabin.activity.network import ActivityModel
+from incabin.activity.recent_frames import RecentFrames
 from incabin.posture.occupant_model import OccupantModel
 from incabin.runtime.machine import best_device, fast_precision
 
@@ -22,24 +23,29 @@ def peak_gflops() -> float:
         )
 
 
-def gflop(model: torch.nn.Module, inputs: object) -> float:
+def gflop(work: Callable[[], object]) -> float:
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        model(inputs)
+        work()
     return counter.get_total_flops() / 1e9
 
 
 def of_a_decision(model: ActivityModel) -> float:
-    """A 2D backbone embeds only the frames that are new since the decision before."""
-    sources, clip = model.spec.inputs.sources, model.spec.inputs.clip
-    new = clip.frames if model.spec.architecture.is_3d else DECIDE_EVERY // clip.stride
-    frames = {source.name: torch.zeros(new, source.channels, clip.height, clip.width) for source in sources}
-    return gflop(model, Clips(frames, torch.arange(clip.frames)[None] % new, torch.ones(1, len(sources)) > 0))
+    """As the monitor makes it, which embeds only what is new since the decision before."""
+    inputs, recent = model.spec.inputs, RecentFrames(model, torch.device("cpu"))
+
+    def decide_after(rows: int) -> None:
+        for _ in range(rows):
+            recent.add([None] * len(inputs.sources))
+        model.decide(recent.features())
+
+    decide_after(inputs.clip.window)
+    return gflop(lambda: decide_after(DECIDE_EVERY // inputs.clip.frame_step))
 
 
 posture, fast, paper = OccupantModel.load(sys.argv[1]), *map(ActivityModel.load, sys.argv[2:])
 print(f"a matrix product reaches {(peak := peak_gflops()):.0f} GFLOP/s")
 for name, work in {
-    "a frame of analyze, fast": gflop(posture, torch.zeros(1, *posture.spec.size, 3)),
+    "a frame of analyze, fast": gflop(lambda: posture(torch.zeros(1, *posture.spec.size, 3))),
     "a decision, fast": of_a_decision(fast),
     "a decision, paper": of_a_decision(paper),
 }.items():

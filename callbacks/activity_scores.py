@@ -38,7 +38,7 @@ class ActivityScores(Callback):
         self.decisions = {
             name: Rows(len(clips.table.rows)) for name, clips in data_of(trainer).evaluations.items()
         }
-        self.novelty = Rows(self.decisions["continuous"].count)
+        self.distances = Rows(self.decisions["continuous"].count)
 
     def on_validation_batch_end(
         self,
@@ -51,7 +51,7 @@ class ActivityScores(Callback):
     ) -> None:
         list(self.decisions.values())[dataloader_idx].add(batch.ids, outputs.probabilities)
         if dataloader_idx == 0:
-            self.novelty.add(batch.ids, outputs.novelty)
+            self.distances.add(batch.ids, outputs.distances)
 
     on_test_start = on_predict_start = on_validation_start
     on_test_batch_end = on_predict_batch_end = on_validation_batch_end
@@ -61,7 +61,7 @@ class ActivityScores(Callback):
         answers = answers_to(data, "continuous", self.decisions["continuous"].gathered())
         assert isinstance(pl_module, SuMoCo)
         calibration = calibrate(
-            data.drives, answers, self.novelty.gathered(), pl_module.false_alarms_per_hour
+            data.drives, answers, self.distances.gathered(), pl_module.false_alarms_per_hour
         )
         pl_module.model.spec = replace(pl_module.model.spec, calibration=calibration)
         scores = headline_scores(answers)
@@ -78,7 +78,7 @@ class ActivityScores(Callback):
             continuous_scores(continuous)
             | bootstrap_intervals(continuous)
             | published_scores(published)
-            | data.drives.scores(continuous, self.novelty.gathered(), data.model.spec.calibration)
+            | data.drives.scores(continuous, self.distances.gathered(), data.model.spec.calibration)
         )
         if trainer.is_global_zero:
             self._write(data, continuous.decisions)

@@ -52,7 +52,7 @@ class SourceCollapse(Callback):
             return
         model = pl_module.model
         assert isinstance(model, ActivityModel)
-        tokens, present = outputs.features
+        tokens, present, _ = outputs.features
         downs = torch.tensor(
             [[source in failed for source in range(present.shape[1])] for failed in self.subsets],
             dtype=torch.bool,

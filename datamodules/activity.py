@@ -192,10 +192,10 @@ class ActivityData(BatchDataModule):
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         if not (isinstance(batch, TrainingBatch) and isinstance(batch.queries, Clips)):
             return batch
-        _, keys, _, mirrored, seed = batch
+        _, keys, labels, mirrored, seed = batch
         if isinstance(keys, Clips):
-            keys = self.augmentation(keys, mirrored, seed + 1)
-        return batch._replace(queries=self.augmentation(batch.queries, mirrored, seed), keys=keys)
+            keys = self.augmentation(keys, mirrored, seed + 1, labels)
+        return batch._replace(queries=self.augmentation(batch.queries, mirrored, seed, labels), keys=keys)
 
     def _feature_store(self) -> FeatureStore | None:
         backbones = self.model.encoder.backbones

@@ -19,6 +19,8 @@ from incabin.activity.spec import view_of
 
 _SHARP_PX = 0.25
 """A narrower blur changes no pixel by half a grey level."""
+_SEAM = 0.35, 0.65
+"""Where a spliced clip is cut, as a share of its width."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class ClipAugmentation:
         frames: A 2D backbone embeds only this many of each clip's frames, and sees the rest as thumbnails.
         reverse: Play clips backwards.
         flip: Train on mirror images too, with the `_left` and `_right` classes swapped.
+        splice: The chance that the right part of a clip comes from another clip of its class in the batch.
+            Neither part then tells who is driving. Stored features are not spliced.
         rotation_deg: The largest rotation.
         smallest_crop: The least share of the frame's area that a crop keeps.
         resolution: Training pictures have this share of the frame's side. Crops enlarge what they show, and
@@ -48,6 +52,7 @@ class ClipAugmentation:
     frames: PositiveInt | None = None
     reverse: bool = True
     flip: bool = False
+    splice: ClosedUnitInterval = 0
     rotation_deg: NonNegativeFloat = 10
     smallest_crop: ClosedUnitInterval = 0.75
     resolution: PositiveFloat = 1
@@ -58,30 +63,44 @@ class ClipAugmentation:
     blur_px: NonNegativeFloat = 1
     salt_and_pepper: ClosedUnitInterval = 0.005
 
-    def __call__(self, clips: Clips, mirrored: Tensor, seed: int) -> Clips:
+    def __call__(self, clips: Clips, mirrored: Tensor, seed: int, labels: Tensor | None = None) -> Clips:
         """A source's result depends on the seed alone, not on which other sources there are."""
-        positions, thumbnails = clips.positions, None
+        positions, thumbnails, donors = clips.positions, None, None
+        if self.splice and labels is not None:
+            donors = self._donors(torch.column_stack([labels, mirrored, clips.present]), seed)
         if self.frames is not None:
             small = {name: thumbnails_of(pool)[positions][:, :, None] for name, pool in clips.frames.items()}
             thumbnails = {
-                name: videos[:, :, 0] for name, videos in self._varied(small, mirrored, seed).items()
+                name: videos[:, :, 0] for name, videos in self._varied(small, mirrored, donors, seed).items()
             }
             chosen = _stream(seed, "frames", "").random(positions.shape).argsort(axis=1)[:, : self.frames]
             positions = positions.gather(1, _like(positions, chosen))
         varied = self._varied(
-            {name: _taken(pool, positions) for name, pool in clips.frames.items()}, mirrored, seed
+            {name: _taken(pool, positions) for name, pool in clips.frames.items()}, mirrored, donors, seed
         )
         index = torch.arange(positions.numel(), device=positions.device).view_as(positions)
         return Clips(
             {name: videos.flatten(0, 1) for name, videos in varied.items()}, index, clips.present, thumbnails
         )
 
-    def _varied(self, sources: dict[str, Tensor], mirrored: Tensor, seed: int) -> dict[str, Tensor]:
+    def _donors(self, kinds: Tensor, seed: int) -> Tensor:
+        """For each clip another of its kind, or itself where it has none or is to stay whole."""
+        rng, count = _stream(seed, "donors", ""), len(kinds)
+        merits = 1 + rng.random((count, count))
+        np.fill_diagonal(merits, np.where(rng.random(count) < self.splice, 0.5, 3))
+        alike = (kinds[:, None] == kinds).all(dim=2).float()
+        return (alike * _like(alike, merits)).argmax(dim=1)
+
+    def _varied(
+        self, sources: dict[str, Tensor], mirrored: Tensor, donors: Tensor | None, seed: int
+    ) -> dict[str, Tensor]:
         """Each is (clip, time, channel, height, width)."""
         varied, grids = {}, {}
         for source, videos in sources.items():
             if (view := view_of(source)) not in grids:
                 grids[view] = self._grid(videos, mirrored, _stream(seed, "view", view))
+            if donors is not None:
+                videos = _spliced(videos, donors, _stream(seed, "seam", view))
             warped = F.grid_sample(
                 videos.flatten(1, 2), grids[view], padding_mode="border", align_corners=False
             )
@@ -142,6 +161,11 @@ class ClipAugmentation:
 def _taken(pool: Tensor, positions: Tensor) -> Tensor:
     # PyTorch cannot index 16-bit pictures, and would otherwise convert frames that are not wanted.
     return (pool if pool.dtype == torch.uint8 else pool.float())[positions].float()
+
+
+def _spliced(videos: Tensor, donors: Tensor, rng: np.random.Generator) -> Tensor:
+    beyond_seam = np.linspace(0, 1, videos.shape[-1]) > rng.uniform(*_SEAM, (len(videos), 1, 1, 1, 1))
+    return videos.lerp(videos[donors], _like(videos, beyond_seam))
 
 
 def _blurred(videos: Tensor, sigma_px: np.ndarray) -> Tensor:

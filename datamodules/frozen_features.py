@@ -1,5 +1,6 @@
 """The features of frozen backbones, computed once and kept on disk for every run that shares them."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,12 +25,14 @@ _CLIPS_A_PASS = 32
 
 @dataclass(frozen=True)
 class StoredFeatures:
-    files: list[Path]  # one a source, each (clip, patch, channel)
+    files: list[Path]  # one a source, with a row for each clip: its tokens, and then its outline
     present: Tensor
+    token_shape: tuple[int, int]  # (patch, channel)
 
     def read(self, clips: np.ndarray | slice) -> Features:
-        tokens = np.stack([np.load(file, mmap_mode="r")[clips] for file in self.files], axis=1)
-        return Features(torch.from_numpy(tokens).float(), self.present[clips])
+        rows = np.stack([np.load(file, mmap_mode="r")[clips] for file in self.files], axis=1)
+        tokens, outlines = torch.from_numpy(rows).float().tensor_split([math.prod(self.token_shape)], dim=2)
+        return Features(tokens.unflatten(2, self.token_shape), self.present[clips], outlines)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class FeatureStore:
                 with exclusive(self.folder, wait=True):
                     if not files[-1].exists():
                         self._compute(files[-1], position, replace(reader, sources=(source,)), table, varied)
-        return StoredFeatures(files, reader.present(table))
+        return StoredFeatures(files, reader.present(table), (self.backbones.patches, self.backbones.width))
 
     @torch.no_grad()
     def _compute(
@@ -101,8 +104,8 @@ class FeatureStore:
         table: ClipTable,
         varied: tuple[ClipAugmentation, Tensor] | None,
     ) -> None:
-        shape = len(table.rows), self.backbones.patches, self.backbones.width
-        require_space(self.folder, 2 * int(np.prod(shape)))
+        shape = len(table.rows), self.backbones.patches * self.backbones.width + self.backbones.outline_width
+        require_space(self.folder, 2 * math.prod(shape))
         self.backbones.to(self.device)
         passes = ordered_batches(len(table.rows), _CLIPS_A_PASS, Shard())
         with array_file(file, shape, np.dtype(np.float16)) as stream:
@@ -116,4 +119,5 @@ class FeatureStore:
                 if varied is not None:
                     augmentation, mirrored = varied
                     clips = augmentation(clips, mirrored[part].to(self.device), seed=part.start)
-                stream.write(self.backbones.of_source(position, clips).half().cpu().numpy().tobytes())
+                tokens, outlines = self.backbones.of_source(position, clips)
+                stream.write(torch.cat([tokens.flatten(1), outlines], dim=1).half().cpu().numpy().tobytes())

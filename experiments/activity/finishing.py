@@ -12,7 +12,6 @@ from lightning.pytorch.utilities import move_data_to_device
 from datamodules.activity import ActivityData
 from datamodules.clip_batches import TrainingClips
 from datamodules.samplers import Shard, ordered_batches
-from incabin.activity.familiarity import outlines
 from incabin.activity.network import ActivityModel
 from incabin.runtime.int8 import quantise
 from incabin.runtime.machine import fast_precision
@@ -46,7 +45,7 @@ def _fit_familiarity(model: ActivityModel, data: ActivityData, count: int, devic
     for part in ordered_batches(len(chosen), data.batch_size, Shard()):
         batch = clips.reader.read(table.take(part))
         with fast_precision(device):
-            points.append(outlines(backbones(move_data_to_device(batch, device))).cpu())
+            points.append(backbones(move_data_to_device(batch, device)).outlines.cpu())
     model.familiarity.fit(
         torch.cat(points), clips.reader.present(table), torch.from_numpy(clips.labels[chosen])
     )

@@ -1,17 +1,18 @@
-"""Backbones turn a source's clips into patch tokens: (clip, patch, channel)."""
+"""Backbones turn a source's clips into patch tokens, and an outline of each clip."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import timm
 import torch
 import torch.nn.functional as F
+from timm.models.mobilenetv3 import MobileNetV3
 from torch import Tensor, nn
 from torchvision.models.video.resnet import BasicBlock, Conv3DSimple
 from torchvision.ops import Conv2dNormActivation, Conv3dNormActivation
 
-from incabin.activity.spec import Architecture, ClipShape
+from incabin.activity.spec import Architecture, ClipShape, Source
 from incabin.io.errors import UserError
 from incabin.runtime.fast_path import heavy
 from incabin.runtime.weights import read_weights, require_fit, timm_options
@@ -19,15 +20,21 @@ from incabin.runtime.weights import read_weights, require_fit, timm_options
 R3D_WIDTH = 512
 _CHANGE_GAIN = 4
 """Brings the changes to about the size of the pixels."""
+_LEAST_MEAN = 0.25
+
+
+class Described(NamedTuple):
+    tokens: Tensor  # (clip, patch, channel)
+    outlines: Tensor  # (clip, channel), as in `Features`
 
 
 def build_backbone(
-    architecture: Architecture, clip: ClipShape, channels: list[int], weights: str | None
+    architecture: Architecture, clip: ClipShape, sources: Sequence[Source], weights: str | None
 ) -> "R3D18 | FrameBackbone":
-    """For sources with these numbers of channels. It takes their clips one source after the other."""
+    """It takes these sources' clips one source after the other."""
     if architecture.is_3d:
-        return R3D18(clip, max(channels), weights, architecture.width)
-    return FrameBackbone(architecture, clip, channels, weights)
+        return R3D18(clip, max(source.channels for source in sources), weights, architecture.width)
+    return FrameBackbone(architecture, clip, sources, weights)
 
 
 class R3D18(nn.Module):
@@ -35,7 +42,7 @@ class R3D18(nn.Module):
 
     def __init__(self, clip: ClipShape, channels: int, weights: str | None, width: int = R3D_WIDTH) -> None:
         super().__init__()
-        self.width, network = width, _r3d_18(width)
+        self.width, self.outline_width, network = width, width, _r3d_18(width)
         if weights is not None:
             if width != R3D_WIDTH:
                 raise UserError(
@@ -52,8 +59,8 @@ class R3D18(nn.Module):
         self.layers.to(memory_format=torch.channels_last_3d)
         self.patches = math.ceil(clip.frames / 8) * math.ceil(clip.height / 16) * math.ceil(clip.width / 16)
 
-    def forward(self, frames: Tensor, index: Tensor, thumbnails: Tensor | None = None) -> Tensor:
-        return self.tokens(frames, index)
+    def forward(self, frames: Tensor, index: Tensor, thumbnails: Tensor | None = None) -> Described:
+        return self.describe(frames, index)
 
     def embed(self, frames: Tensor) -> Tensor:
         """A 3D network can do nothing with a frame on its own."""
@@ -62,8 +69,10 @@ class R3D18(nn.Module):
     def steps(self, frames: Tensor, index: Tensor) -> list[Tensor]:
         return []
 
-    def tokens(self, frames: Tensor, index: Tensor, steps: Sequence[Tensor] = ()) -> Tensor:
-        return self._patches(frames[index])
+    def describe(self, frames: Tensor, index: Tensor, steps: Sequence[Tensor] = ()) -> Described:
+        """The outline is how the patches differ from one another."""
+        tokens = self._patches(frames[index])
+        return Described(tokens, tokens.float().std(dim=1) if self.patches > 1 else tokens[:, 0])
 
     @heavy
     def _patches(self, clips: Tensor) -> Tensor:
@@ -106,54 +115,46 @@ class FrameBackbone(nn.Module):
     """A 2D timm network that embeds each frame on its own, once, however many clips hold it.
 
     A token is how one cell of the picture looks, with recent frames counting most, plus the source's motion.
+    The outline is the mean of the network's maps, before `last_stage`.
     """
 
     def __init__(
-        self, architecture: Architecture, clip: ClipShape, channels: list[int], weights: str | None
+        self, architecture: Architecture, clip: ClipShape, sources: Sequence[Source], weights: str | None
     ) -> None:
         super().__init__()
-        name = architecture.backbone
-        options = timm_options(name, weights)
-        with torch.device("meta"):
-            outline: Any = timm.create_model(name, features_only=True)
-            if hasattr(timm.create_model(name), "prune_intermediate_layers"):
-                options["feature_cls"] = "getter"  # Otherwise some networks still run their later stages.
-        strides = outline.feature_info.reduction()
-        if architecture.backbone_stride not in strides:
-            raise UserError(f"{name} has features at strides {strides}. Set --model.backbone_stride to one.")
-        self.network = timm.create_model(
-            name,
-            pretrained=weights is not None,
-            features_only=True,
-            in_chans=max(channels),
-            out_indices=[strides.index(architecture.backbone_stride)],
-            **options,
-        ).to(memory_format=torch.channels_last)
-        feature_channels = outline.feature_info.channels()[strides.index(architecture.backbone_stride)]
+        channels = max(source.channels for source in sources)
+        self.brightening = Brightening(sources)
+        self.network, self.last_stage = _timm_network(architecture, channels, weights)
+        with torch.no_grad():
+            (early,) = self.network.eval()(torch.zeros(1, channels, clip.height, clip.width))
+            self.outline_width, feature_channels = early.shape[1], self.last_stage.eval()(early).shape[1]
+        for part in (self.network, self.last_stage):
+            part.train().to(memory_format=torch.channels_last)
         self.grid, self.width, self.patches = architecture.grid, architecture.width, architecture.grid**2
         self.appearance = nn.Linear(feature_channels, self.width)
-        self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in channels)
+        self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in sources)
         self.thumbnail_size = math.ceil(clip.height / 2), math.ceil(clip.width / 2)
+        self.looks_width = self.patches * self.width + self.outline_width
         self.norm = nn.BatchNorm1d(self.width)
 
-    def forward(self, frames: Tensor, index: Tensor, thumbnails: Tensor | None = None) -> Tensor:
+    def forward(self, frames: Tensor, index: Tensor, thumbnails: Tensor | None = None) -> Described:
         if thumbnails is None:
-            return self.tokens(self.embed(frames), index)
-        return self._joined(self._looks(frames)[index].mean(dim=1), self._steps_in(thumbnails))
+            return self.describe(self.embed(frames), index)
+        return self._joined(
+            self._looks(self.brightening(frames))[index].mean(dim=1), self._steps_in(thumbnails)
+        )
 
     def embed(self, frames: Tensor) -> Tensor:
-        """A row for each frame: the looks of its cells, and then its thumbnail."""
-        return torch.cat([self._looks(frames).flatten(1), thumbnails_of(frames).flatten(1)], dim=1)
+        """A row for each frame: its looks, and then its thumbnail."""
+        return torch.cat([self._looks(self.brightening(frames)), thumbnails_of(frames).flatten(1)], dim=1)
 
     def steps(self, embedded: Tensor, index: Tensor) -> list[Tensor]:
         """For each source, the maps of the change from each frame of a clip to the next."""
-        thumbnails = embedded[:, self.patches * self.width :].unflatten(1, self.thumbnail_size)
-        return self._steps_in(thumbnails[index])
+        return self._steps_in(embedded[:, self.looks_width :].unflatten(1, self.thumbnail_size)[index])
 
-    def tokens(self, embedded: Tensor, index: Tensor, steps: Sequence[Tensor] = ()) -> Tensor:
-        looks = embedded[:, : self.patches * self.width][index]
+    def describe(self, embedded: Tensor, index: Tensor, steps: Sequence[Tensor] = ()) -> Described:
         recency = torch.arange(1.0, index.shape[1] + 1, device=index.device)[:, None] ** 2
-        looks = (looks * recency / recency.sum()).sum(dim=1).unflatten(1, (self.patches, self.width))
+        looks = (embedded[:, : self.looks_width][index] * recency / recency.sum()).sum(dim=1)
         return self._joined(looks, steps or self._shared_steps(embedded, index))
 
     def _shared_steps(self, embedded: Tensor, index: Tensor) -> list[Tensor]:
@@ -170,12 +171,59 @@ class FrameBackbone(nn.Module):
 
     @heavy
     def _looks(self, frames: Tensor) -> Tensor:
-        (maps,) = self.network(frames.to(memory_format=torch.channels_last))
-        return self.appearance(F.adaptive_avg_pool2d(maps, self.grid).flatten(2).transpose(1, 2))
+        """A row for each frame: its cells, and then its outline."""
+        (early,) = self.network(frames.to(memory_format=torch.channels_last))
+        cells = F.adaptive_avg_pool2d(self.last_stage(early), self.grid).flatten(2).transpose(1, 2)
+        return torch.cat([self.appearance(cells).flatten(1), early.detach().mean(dim=(2, 3))], dim=1)
 
-    def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Tensor:
+    def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Described:
+        cells, outlines = looks.split([self.patches * self.width, self.outline_width], dim=1)
+        cells = self.norm(cells.reshape(-1, self.width)).unflatten(0, (-1, self.patches))
         motion = torch.cat([network(maps) for network, maps in zip(self.motions, steps, strict=True)])
-        return self.norm(looks.flatten(0, 1)).view_as(looks) + motion[:, None]
+        return Described(cells + motion[:, None], outlines)
+
+
+def _timm_network(architecture: Architecture, channels: int, weights: str | None) -> tuple[Any, nn.Module]:
+    """Up to its features at `backbone_stride`. A MobileNet's last stage, which bends them most towards the
+    known classes, comes apart."""
+    name = architecture.backbone
+    options = timm_options(name, weights)
+    with torch.device("meta"):
+        stages: Any = timm.create_model(name, features_only=True).feature_info
+        if hasattr(timm.create_model(name), "prune_intermediate_layers"):
+            options["feature_cls"] = "getter"  # Otherwise some networks still run their later stages.
+    if architecture.backbone_stride not in (strides := stages.reduction()):
+        raise UserError(f"{name} has features at strides {strides}. Set --model.backbone_stride to one.")
+    network: Any = timm.create_model(
+        name,
+        pretrained=weights is not None,
+        features_only=True,
+        in_chans=channels,
+        out_indices=[strides.index(architecture.backbone_stride)],
+        **options,
+    )
+    last_stage = nn.Identity()
+    if isinstance(whole := getattr(network, "model", None), MobileNetV3):
+        last_stage, whole.blocks[-1] = whole.blocks[-1], last_stage
+    return network, last_stage
+
+
+class Brightening(nn.Module):
+    """The square root of normalised frames' raw values, with a slope of 1 at their mean.
+
+    A cabin is dark beside its windows, which would otherwise take most of the range.
+    """
+
+    means: Tensor  # (source, 1, 1, 1, 1), in standard deviations above black
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        super().__init__()
+        means = torch.tensor([source.mean / source.std for source in sources])
+        self.register_buffer("means", means.clamp(min=_LEAST_MEAN).view(-1, 1, 1, 1, 1))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        above_black = (frames.unflatten(0, (len(self.means), -1)) + self.means).clamp_(min=0)
+        return above_black.sqrt_().mul_(2 * self.means.sqrt()).sub_(2 * self.means).flatten(0, 1)
 
 
 class Motion(nn.Module):

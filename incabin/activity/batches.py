@@ -18,6 +18,9 @@ class Clips(NamedTuple):
 class Features(NamedTuple):
     tokens: Tensor  # (clip, source, patch, channel)
     present: Tensor  # (clip, source)
+    outlines: Tensor | None = None
+    """What tells a clip from all known ones: (clip, source, channel). The tokens are trained to keep only
+    what tells the known classes apart, and so would overlook a dropped head. Fusion does not need it."""
 
 
 class TrainingBatch(NamedTuple):
@@ -37,5 +40,5 @@ class EvaluationBatch(NamedTuple):
 
 class Decisions(NamedTuple):
     probabilities: Tensor  # (clip, class)
-    novelty: Tensor  # (clip,): the distance from the likeliest class
+    distances: Tensor  # (clip, source): from the likeliest class
     features: Features

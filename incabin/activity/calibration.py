@@ -5,31 +5,34 @@ from dataclasses import replace
 import numpy as np
 
 from incabin.activity.event_scores import LabelledDrives
-from incabin.activity.events import calibrated, smoothed
+from incabin.activity.events import calibrated, cues, smoothed
 from incabin.activity.scoring import Answers
 from incabin.activity.spec import Calibration
 
 FAMILIAR_SHARE = 0.95
 """This share of the validation drivers' frames lie nearer to a known class than `unknown_distance`."""
 
+_LEAST_UNKNOWN_DISTANCE = 1.2
+"""A recording of seconds does not show how far normal driving strays from its habit in an hour."""
 _TEMPERATURES = np.geomspace(0.25, 4, 25)
 _THRESHOLDS = (0.82, 0.85, 0.88, 0.91, 0.94, 0.96, 0.98)
 _SMOOTHINGS_S = np.array([0.25, 0.5, 0.75, 1, 1.5])
 _QUIET = 0.3
-"""A class is smoothed until its belief stays below this in normal driving. The margin up to the lowest
+"""A class is smoothed until its cue stays below this in normal driving. The margin up to the lowest
 threshold is for the hours of driving that validation has not seen."""
 
 
 def calibrate(
-    drives: LabelledDrives, answers: Answers, novelty: np.ndarray, false_alarms_per_hour: float
+    drives: LabelledDrives, answers: Answers, distances: np.ndarray, false_alarms_per_hour: float
 ) -> Calibration:
     """The likeliest temperature, the least smoothing, and the lowest threshold that keeps to the rate."""
     known = answers.where(answers.labels >= 0)
     if not len(known.labels):
         return Calibration()
-    distance = max(1e-3, float(np.quantile(novelty[known.truth.decision], FAMILIAR_SHARE)))
+    novelty = drives.novelty(answers, distances, Calibration())[known.truth.decision]
+    distance = max(_LEAST_UNKNOWN_DISTANCE, float(np.quantile(novelty, FAMILIAR_SHARE)))
     fitted = Calibration(_temperature(known), unknown_distance=distance)
-    beliefs = calibrated(answers.decisions, novelty, fitted)
+    beliefs = calibrated(answers.decisions, drives.novelty(answers, distances, fitted), fitted)
     fitted = replace(fitted, smoothing_s=_smoothing_s(drives, beliefs))
     for threshold in _THRESHOLDS:
         scores = drives.event_scores(beliefs, answers, replace(fitted, threshold=threshold))
@@ -52,14 +55,17 @@ def _temperature(known: Answers) -> float:
 
 
 def _smoothing_s(drives: LabelledDrives, beliefs: np.ndarray) -> tuple[float, ...]:
-    """A class that normal driving is mistaken for now and then must last longer to be believed."""
+    """A class that normal driving is mistaken for now and then must last longer to be believed.
+
+    The unknown must last longest: each move to a new pose looks unknown for a moment.
+    """
     peaks = np.zeros((len(_SMOOTHINGS_S), beliefs.shape[1] - 1))
     for drive in drives.drives:
         # Of the stretches that are excused, as many have ended as have begun.
         begun, ended = (np.searchsorted(edges_s, drive.times_s, "right") for edges_s in drive.excused_s.T)
-        mistaken = np.nan_to_num(beliefs[drive.decisions, 1:]) * (begun == ended)[:, None]
+        mistaken = np.nan_to_num(cues(beliefs[drive.decisions])) * (begun == ended)[:, None]
         levels = np.zeros_like(peaks)
         for elapsed_s, belief in zip(np.diff(drive.times_s, prepend=0), mistaken, strict=True):
             levels = smoothed(levels, belief, elapsed_s, _SMOOTHINGS_S[:, None])
             peaks = np.maximum(peaks, levels)
-    return tuple(_SMOOTHINGS_S[(peaks[:-1] >= _QUIET).sum(axis=0)].tolist())
+    return tuple(_SMOOTHINGS_S[[*(peaks[:-1, :-1] >= _QUIET).sum(axis=0), -1]].tolist())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incabin.activity.events import EventDetector, calibrated
+from incabin.activity.habit import Habit
 from incabin.activity.protocols import Continuous
 from incabin.activity.scoring import Answers, detection_scores
 from incabin.activity.spec import Calibration
@@ -56,16 +57,26 @@ class LabelledDrives:
             )
         return cls(drives)
 
-    def scores(self, answers: Answers, novelty: np.ndarray, calibration: Calibration) -> dict[str, float]:
-        beliefs = calibrated(answers.decisions, novelty, calibration)
+    def novelty(self, answers: Answers, distances: np.ndarray, calibration: Calibration) -> np.ndarray:
+        """Of each decision, against the habit of its drive."""
+        novelty = np.empty(len(distances))
+        for drive in self.drives:
+            habit = Habit(distances.shape[1], calibration.unknown_distance)
+            steps = drive.times_s.tolist(), distances[drive.decisions], answers.decisions[drive.decisions, 0]
+            novelty[drive.decisions] = list(map(habit.novelty, *steps))
+        return novelty
+
+    def scores(self, answers: Answers, distances: np.ndarray, calibration: Calibration) -> dict[str, float]:
+        beliefs = calibrated(answers.decisions, self.novelty(answers, distances, calibration), calibration)
         unseen = answers.unseen
         against_unseen = replace(answers, decisions=beliefs).where(unseen | ~answers.distracted)
         scores = self.event_scores(beliefs, answers, calibration)
         if detection := detection_scores(against_unseen):
             scores["auc_roc_unseen_monitor"] = detection["auc_roc"]
-            scores["unseen_called_unknown"] = float(
-                np.mean(beliefs[answers.truth.decision[unseen], -1] > 0.5)
-            )
+            called_unknown = beliefs[answers.truth.decision, -1] > 0.5
+            for name, frames in (("unseen", unseen), ("seen", answers.distracted & ~unseen)):
+                if frames.any():
+                    scores[f"{name}_called_unknown"] = float(called_unknown[frames].mean())
         return scores
 
     def event_scores(

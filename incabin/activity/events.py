@@ -16,7 +16,7 @@ _STOP_SHARE = 0.6
 """A distraction ends when its score falls to this share of the threshold that began it."""
 _LEAD = 0.4
 """Within a distraction, another activity takes over once it leads by this much."""
-_UNKNOWN_SHARPNESS = 8
+_UNKNOWN_SHARPNESS = 16
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,28 @@ class Event:
         return self.names[1 + int(self.evidence[1:].argmax())]
 
 
+def unknown_odds(novelty: np.ndarray | float, unknown_distance: float) -> np.ndarray:
+    return (np.asarray(novelty, float) / unknown_distance) ** _UNKNOWN_SHARPNESS
+
+
 def calibrated(
     probabilities: np.ndarray, novelty: np.ndarray | float, calibration: Calibration
 ) -> np.ndarray:
     """(…, class) → (…, class + 1), where the last is the belief in an activity that was never seen."""
     tempered = probabilities.astype(np.float64).clip(1e-12) ** (1 / calibration.temperature)
-    odds = (
-        np.asarray(novelty, float).clip(0)[..., None] / calibration.unknown_distance
-    ) ** _UNKNOWN_SHARPNESS
+    odds = unknown_odds(np.asarray(novelty)[..., None], calibration.unknown_distance)
     return np.concatenate([tempered / tempered.sum(axis=-1, keepdims=True), odds], axis=-1) / (1 + odds)
+
+
+def cues(beliefs: np.ndarray) -> np.ndarray:
+    """What speaks for each distraction, and for the unknown: (…, class + 1) → (…, class).
+
+    The unknown is slow to be believed, so it counts only for what it took from normal driving.
+    """
+    known = beliefs[..., :-1] / beliefs[..., :-1].sum(axis=-1, keepdims=True).clip(1e-300)
+    return np.concatenate(
+        [known[..., 1:], (1 - known[..., 1:].sum(axis=-1, keepdims=True)) * beliefs[..., -1:]], axis=-1
+    )
 
 
 def smoothed(before: np.ndarray, now: np.ndarray, elapsed_s: float, smoothing_s: np.ndarray) -> np.ndarray:
@@ -64,11 +77,11 @@ class EventDetector:
         self.smoothing_s = np.array(calibration.smoothing_s)
         self.beliefs: np.ndarray | None = None
         self.current: Event | None = None
-        self.time_s = 0.0
+        self.cues, self.time_s = np.zeros(len(classes)), 0.0
 
     @property
     def distraction(self) -> float:
-        return math.nan if self.beliefs is None else 1 - float(self.beliefs[0])
+        return math.nan if self.beliefs is None else min(1.0, float(self.cues.sum()))
 
     @property
     def state(self) -> str:
@@ -82,9 +95,9 @@ class EventDetector:
             return self.finish(time_s)
         if self.beliefs is None:
             # The first clip holds a single frame, which alone must not raise an alarm.
-            self.beliefs, elapsed_s = np.eye(len(beliefs))[0], 0
+            self.beliefs, self.cues, elapsed_s = np.zeros(len(beliefs)), 0 * self.cues, 0
         self.beliefs[1:] = smoothed(self.beliefs[1:], beliefs[1:], elapsed_s, self.smoothing_s)
-        self.beliefs[0] = max(0, 1 - self.beliefs[1:].sum())
+        self.cues = smoothed(self.cues, cues(beliefs), elapsed_s, self.smoothing_s)
         distracted = self.distraction > self.calibration.threshold * (_STOP_SHARE if self.current else 1)
         overtaken = (
             self.current and self.beliefs[1:].max() - self.beliefs[self.names.index(self.state)] > _LEAD

@@ -28,8 +28,10 @@ class _Graph(nn.Module):
 
 def _decide(model: ActivityModel, videos: list[Tensor], present: Tensor) -> tuple[Tensor, Tensor]:
     frames = {source.name: video for source, video in zip(model.spec.inputs.sources, videos, strict=True)}
-    probabilities, novelty, _ = model.decide(Clips(frames, torch.arange(len(videos[0]))[None], present[None]))
-    return probabilities[0], novelty[0]
+    probabilities, distances, _ = model.decide(
+        Clips(frames, torch.arange(len(videos[0]))[None], present[None])
+    )
+    return probabilities[0], distances[0]
 
 
 def exported(model: ActivityModel, size: tuple[int, int] | None) -> Exported:
@@ -68,4 +70,4 @@ def exported(model: ActivityModel, size: tuple[int, int] | None) -> Exported:
         return [output.numpy() for output in _decide(model, conformed, torch.from_numpy(case["present"]))]
 
     cases = [{"present": present} | videos for present in presences]
-    return Exported(_Graph(model, size), {"probabilities": 2e-3, "novelty": 0.02}, cases, expected)
+    return Exported(_Graph(model, size), {"probabilities": 2e-3, "distances": 0.02}, cases, expected)

@@ -9,15 +9,6 @@ from incabin.activity.batches import Features
 _SHRINKAGE = 0.01
 
 
-def outlines(features: Features) -> Tensor:
-    """How each source's patches differ from one another: (clip, source, channel).
-
-    Fusion keeps only what tells the known classes apart, and so would overlook a dropped head.
-    """
-    tokens = features.tokens.float()
-    return tokens.std(dim=2) if tokens.shape[2] > 1 else tokens[:, :, 0]
-
-
 class Familiarity(nn.Module):
     """A Mahalanobis distance for each source. It counts most the ways in which known clips hardly vary."""
 
@@ -32,15 +23,16 @@ class Familiarity(nn.Module):
         self.register_buffer("spreads", torch.ones(sources, classes))
 
     def forward(self, features: Features, labels: Tensor) -> Tensor:
-        """Each clip's distance from the class of its label, over its sources. Training clips have about 1."""
+        """(clip, source), from the class of each label. Training clips have about 1; an absent source NaN."""
+        assert features.outlines is not None
         with torch.autocast(labels.device.type, enabled=False):
-            whitened = torch.einsum("nsi,sio->nso", outlines(features), self.whitening)
+            whitened = torch.einsum("nsi,sio->nso", features.outlines.float(), self.whitening)
         means, spreads = (each.transpose(0, 1)[labels] for each in (self.means, self.spreads))
-        squares = ((whitened - means).square().sum(dim=-1) / spreads).masked_fill(~features.present, 0)
-        return (squares.sum(dim=1) / features.present.sum(dim=1)).sqrt()
+        distances = ((whitened - means).square().sum(dim=-1) / spreads).sqrt()
+        return distances.masked_fill(~features.present, torch.nan)
 
     def fit(self, points: Tensor, present: Tensor, labels: Tensor) -> None:
-        """To the `outlines` of training clips."""
+        """To the outlines of training clips."""
         classes, width = self.means.shape[1:]
         for source, there in enumerate(present.T):
             seen, members = points[there, source].double(), F.one_hot(labels[there], classes).double()

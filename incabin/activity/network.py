@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from incabin.activity.backbones import build_backbone
+from incabin.activity.backbones import Described, build_backbone
 from incabin.activity.batches import Clips, Decisions, Features
 from incabin.activity.familiarity import Familiarity
 from incabin.activity.fusion import Fused, Fusion
@@ -25,32 +25,26 @@ class Backbones(nn.Module):
         super().__init__()
         self.sources = spec.inputs.sources
         self.shared = spec.architecture.shared_backbone
-        channels = [source.channels for source in self.sources]
         networks = [
             build_backbone(spec.architecture, spec.inputs.clip, served, weights)
-            for served in ([channels] if self.shared else [[count] for count in channels])
+            for served in ([self.sources] if self.shared else [(source,) for source in self.sources])
         ]
         self.networks: Any = nn.ModuleList(networks)
         self.patches, self.width = networks[0].patches, networks[0].width
-        self.frozen = False
+        self.outline_width, self.frozen = networks[0].outline_width, False
 
     def forward(self, clips: Clips | Features) -> Features:
         if isinstance(clips, Features):
             return clips
         if not self.shared:
-            tokens = [self.of_source(position, clips) for position in range(len(self.sources))]
-        else:
-            pools = self._pools(clips.frames)
-            # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
-            small = clips.thumbnails and torch.cat(
-                [_normalised(clips.thumbnails, each) for each in self.sources]
-            )
-            tokens = self.networks[0](torch.cat(pools), _for_each(pools, clips.positions), small).chunk(
-                len(pools)
-            )
-        return Features(torch.stack(tokens, dim=1), clips.present)
+            return self._features([self.of_source(i, clips) for i in range(len(self.sources))], clips.present)
+        pools = self._pools(clips.frames)
+        small = clips.thumbnails and torch.cat([_normalised(clips.thumbnails, each) for each in self.sources])
+        # One pass, so that batch normalisation sees in training the mix that it serves afterwards.
+        described = self.networks[0](torch.cat(pools), _for_each(pools, clips.positions), small)
+        return self._features([described], clips.present)
 
-    def of_source(self, position: int, clips: Clips) -> Tensor:
+    def of_source(self, position: int, clips: Clips) -> Described:
         source = self.sources[position]
         small = clips.thumbnails and _normalised(clips.thumbnails, source)
         return self.networks[position](_normalised(clips.frames, source), clips.positions, small)
@@ -69,13 +63,24 @@ class Backbones(nn.Module):
         by_source = zip(self.networks, pools, strict=True)
         return [maps for network, pool in by_source for maps in network.steps(pool, positions)]
 
-    def tokens(self, pools: list[Tensor], positions: Tensor, steps: list[Tensor]) -> Tensor:
-        """(clip, source, patch, channel), for clips that are positions in the embedded frames."""
+    def describe(
+        self, pools: list[Tensor], positions: Tensor, steps: list[Tensor], present: Tensor
+    ) -> Features:
+        """Clips that are positions in the embedded frames."""
         if self.shared:
-            joined = self.networks[0].tokens(torch.cat(pools), _for_each(pools, positions), steps)
-            return torch.stack(joined.chunk(len(pools)), dim=1)
-        tokens = [self.networks[i].tokens(pool, positions, steps[i : i + 1]) for i, pool in enumerate(pools)]
-        return torch.stack(tokens, dim=1)
+            parts = [self.networks[0].describe(torch.cat(pools), _for_each(pools, positions), steps)]
+        else:
+            parts = [
+                self.networks[i].describe(pool, positions, steps[i : i + 1]) for i, pool in enumerate(pools)
+            ]
+        return self._features(parts, present)
+
+    def _features(self, parts: list[Described], present: Tensor) -> Features:
+        """The parts hold one source's clips after the other's."""
+        tokens, outlines = (
+            torch.stack(torch.cat(each).chunk(len(self.sources)), dim=1) for each in zip(*parts, strict=True)
+        )
+        return Features(tokens, present, outlines)
 
     def _pools(self, frames: dict[str, Tensor]) -> list[Tensor]:
         pools = [_normalised(frames, source) for source in self.sources]
@@ -143,9 +148,9 @@ class ActivityModel(SavedModel):
         super().__init__()
         self.spec, self.int8_candidates = spec, "*" if spec.architecture.is_3d else ""
         self.encoder = Encoder(spec, weights)
-        width, classes = self.encoder.backbones.width, len(spec.inputs.classes)
-        self.classifier = Heads(self.encoder.fusion.branches, width, classes)
-        self.familiarity = Familiarity(len(spec.inputs.sources), classes, width)
+        backbones, classes = self.encoder.backbones, len(spec.inputs.classes)
+        self.classifier = Heads(self.encoder.fusion.branches, backbones.width, classes)
+        self.familiarity = Familiarity(len(spec.inputs.sources), classes, backbones.outline_width)
 
     def forward(self, clips: Clips | Features) -> Tensor:
         """Probabilities, (clip, class). They are NaN for a clip with no source."""

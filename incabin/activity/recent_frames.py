@@ -42,9 +42,10 @@ class RecentFrames:
         self._embed([self._row(number) for number in dict.fromkeys(numbers) if not self._row(number).maps])
         pools = [torch.stack(maps) for maps in zip(*(row.maps for row in clip), strict=True)]
         positions = torch.arange(len(clip), device=self.device)[None]
-        tokens = self.backbones.tokens(pools, positions, self._steps(numbers, pools))
-        present = has_enough_frames(np.array([row.present for row in clip]))
-        return Features(tokens, torch.from_numpy(present)[None].to(self.device))
+        present = torch.from_numpy(has_enough_frames(np.array([row.present for row in clip])))
+        return self.backbones.describe(
+            pools, positions, self._steps(numbers, pools), present[None].to(self.device)
+        )
 
     def _row(self, number: int) -> _Row:
         return self.rows[number - self.count]

@@ -92,7 +92,7 @@ class Calibration:
     temperature: float = 1
     threshold: float = 0.5
     unknown_distance: float = 1e6
-    """From the likeliest known class."""
+    """From the likeliest known class, as a multiple of what is usual on the drive."""
     smoothing_s: tuple[float, ...] = (0.25,)
     """For each distraction and then for the unknown, or one for all."""
     false_alarms_per_hour: float | None = None

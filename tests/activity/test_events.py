@@ -7,6 +7,7 @@ import pytest
 from incabin.activity.calibration import calibrate
 from incabin.activity.event_scores import LabelledDrives
 from incabin.activity.events import ACCUMULATED, LONG, Alerts, AlertTimings, EventDetector, calibrated
+from incabin.activity.habit import Habit
 from incabin.activity.labels import Interval
 from incabin.activity.protocols import Continuous
 from incabin.activity.scoring import Answers
@@ -91,12 +92,12 @@ def drive():
     protocol, drinking = Continuous([entry], ClipShape(8, 8, 2, 1, 1), every=1), np.full(6000, 0.01)
     drinking[1005:1100], drinking[4000:4030], drinking[5000:5030] = 0.999, 0.75, 0.75
     answers = Answers(np.c_[1 - drinking, drinking, 0 * drinking], protocol.truth(split), CLASSES, CLASSES)
-    return LabelledDrives.of(protocol, split, CLASSES[0], 10), answers, np.full(6000, 0.1)
+    return LabelledDrives.of(protocol, split, CLASSES[0], 10), answers, np.ones((6000, 1))
 
 
 def test_events_found_delay_and_false_alarms(drive):
-    drives, answers, novelty = drive
-    scores = drives.scores(answers, novelty, Calibration(threshold=0.6))
+    drives, answers, distances = drive
+    scores = drives.scores(answers, distances, Calibration(threshold=0.6))
     hours = (600 - 22) / 3600
     assert scores == pytest.approx(
         {
@@ -109,27 +110,73 @@ def test_events_found_delay_and_false_alarms(drive):
 
 
 def test_an_alarm_that_never_ends_is_false_many_times(drive):
-    drives, answers, novelty = drive
+    drives, answers, distances = drive
     always = replace(answers, decisions=np.tile([0, 1, 0], (6000, 1)))
-    assert drives.scores(always, novelty, Calibration())["false_alarms_per_hour"] > 600
+    assert drives.scores(always, distances, Calibration())["false_alarms_per_hour"] > 600
 
 
 def test_a_class_that_flickers_in_normal_driving_must_last_longer(drive):
-    drives, answers, novelty = drive
+    drives, answers, distances = drive
     decisions = np.tile([0.98, 0.01, 0.01], (6000, 1))
     decisions[1000:1100], decisions[2000:2100], decisions[4000:4003] = np.eye(3)[[1, 2, 2]]
-    calibration = calibrate(drives, replace(answers, decisions=decisions), 0 * novelty, 1)
-    assert calibration.smoothing_s == (0.25, 1, 0.25)
-    scores = drives.scores(replace(answers, decisions=decisions), 0 * novelty, calibration)
+    calibration = calibrate(drives, replace(answers, decisions=decisions), distances, 1)
+    assert calibration.smoothing_s == (0.25, 1, 1.5)
+    scores = drives.scores(replace(answers, decisions=decisions), distances, calibration)
     assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
 
 
 def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):
-    drives, answers, _ = drive
+    drives, answers, distances = drive
     answers.decisions[4000:4030] = answers.decisions[1050]
-    novelty = np.where(np.arange(6000) % 50 == 0, 0.3, 0.05)
-    lenient, strict = (calibrate(drives, answers, novelty, rate) for rate in (20, 1))
+    lenient, strict = (calibrate(drives, answers, distances, rate) for rate in (20, 1))
     assert lenient.threshold < strict.threshold
     assert (lenient.false_alarms_per_hour > 1, strict.false_alarms_per_hour) == (True, 0)
     assert strict.temperature > 1  # The model is sure and wrong about all reading.
-    assert drives.scores(answers, novelty, strict)["events_found"] == 0.5
+    assert drives.scores(answers, distances, strict)["events_found"] == 0.5
+
+
+@pytest.mark.parametrize("usual", [0.6, 1.3])
+def test_an_unknown_activity_is_found_by_what_is_usual_for_the_driver(drive, usual):
+    """One driver's reading lies nearer to normal driving than the other's normal driving does."""
+    drives, answers, distances = drive
+    answers.decisions[4000:] = answers.decisions[0]
+    distances *= usual
+    distances[2000:2100] *= 1.6
+    scores = drives.scores(answers, distances, Calibration(threshold=0.82, unknown_distance=1.2))
+    assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
+
+
+def novelties(*stretches):
+    habit = Habit(2, unknown_distance=1.2)
+    steps = [
+        (np.array(distances), normal) for seconds, distances, normal in stretches for _ in range(5 * seconds)
+    ]
+    return [habit.novelty(step / 5, *decision) for step, decision in enumerate(steps)]
+
+
+def test_a_habit_is_learned_from_normal_driving_alone():
+    attentive = 60, [0.7, 0.7], 1
+    assert novelties(attentive)[-1] == pytest.approx(1, abs=0.01)
+    assert novelties(attentive, (300, [1.1, 1.1], 1))[-1] > 1.4  # Five minutes asleep
+    assert novelties(attentive, (300, [0.8, 0.8], 0))[-1] == pytest.approx(0.8 / 0.7, abs=0.01)
+
+
+def test_a_lost_source_makes_nothing_novel():
+    *_, with_one, with_none = novelties(
+        (60, [0.5, 1.3], 1), (1, [np.nan, 1.3], 1), (1, [np.nan] * 2, np.nan)
+    )[::5]
+    assert with_one == pytest.approx(1, abs=0.01)
+    assert np.isnan(with_none)
+
+
+def test_a_sure_distraction_is_not_delayed_by_looking_unknown():
+    calibration = Calibration(threshold=0.82, unknown_distance=1.2, smoothing_s=(0.25, 0.25, 1.5))
+
+    def state_after_a_second(probabilities):
+        detector = EventDetector(CLASSES, calibration)
+        for step in range(6):
+            detector.step(step / 5, calibrated(np.array(probabilities), 2, calibration))
+        return detector.state
+
+    assert state_after_a_second([0, 1, 0]) == "unknown"
+    assert state_after_a_second([1, 0, 0]) == "normal_driving"

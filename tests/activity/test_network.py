@@ -9,7 +9,7 @@ from sklearn.covariance import EmpiricalCovariance
 from torchvision.models.video import r3d_18
 
 from callbacks.momentum_encoder import follow
-from incabin.activity.backbones import R3D18
+from incabin.activity.backbones import R3D18, Brightening, FrameBackbone
 from incabin.activity.batches import Clips, Features
 from incabin.activity.familiarity import Familiarity
 from incabin.activity.fusion import Patches, PatchMasking, masked_sources
@@ -100,20 +100,29 @@ def test_motion_alone_can_be_learned():
     assert (model.eval()(clips()).argmax(dim=1) == labels).all()
 
 
-def test_familiarity_is_the_mahalanobis_distance_over_the_sources_that_are_present():
+def test_familiarity_is_the_mahalanobis_distance_of_each_source_that_is_present():
     torch.manual_seed(0)
     labels, present = torch.arange(600) % 2, torch.ones(600, 2, dtype=torch.bool)
     tokens = (torch.randn(600, 2, 1, 4) @ (torch.eye(4) + 0.3)) + 3 * labels[:, None, None, None]
     tokens[:100, 1], present[:100, 1] = 1000, False
     familiarity = Familiarity(2, 2, 4)
     familiarity.fit(tokens[:, :, 0], present, labels)
-    distances = familiarity(Features(tokens, present), labels)
+    distances = familiarity(Features(tokens, present, tokens[:, :, 0]), labels)
     apart = tokens[:, 0, 0] - torch.stack([tokens[kind::2, 0, 0].mean(dim=0) for kind in (0, 1)])[labels]
     squares = torch.tensor(EmpiricalCovariance().fit(apart).mahalanobis(apart)).float()
     torch.testing.assert_close(
-        distances[:100:2], (squares[:100:2] / squares[::2].mean()).sqrt(), rtol=0.03, atol=0
+        distances[:100:2, 0], (squares[:100:2] / squares[::2].mean()).sqrt(), rtol=0.03, atol=0
     )
+    assert torch.equal(distances.isnan(), ~present)
     assert distances[100:].square().mean() == pytest.approx(1, abs=0.05)
+
+
+def test_brightening_is_the_square_root_of_each_sources_raw_values():
+    sources = Source("side", 1, 8, 64, 50), Source("depth", 1, 16, 900, 400)
+    raw = torch.tensor([[0, 16, 64, 256], [0, 225, 900, 3600]])
+    frames = torch.cat([(row - each.mean) / each.std for row, each in zip(raw, sources, strict=True)])
+    expected = torch.cat([2 * each.mean / each.std * torch.tensor([-1, -0.5, 0, 1]) for each in sources])
+    assert Brightening(sources)(frames.view(8, 1, 1, 1)).flatten() == pytest.approx(expected, abs=1e-3)
 
 
 def test_overlapping_clips_share_their_frames_embeddings():
@@ -135,7 +144,7 @@ def test_r3d_loads_a_kinetics_file_and_gives_49_tokens(tmp_path):
     backbone = R3D18(ClipShape(112, 112, 8, 4, 2), 1, str(tmp_path / "r3d.pth")).eval()
     frames = torch.randn(8, 1, 112, 112)
     with torch.no_grad():
-        tokens = backbone.tokens(frames, torch.arange(8)[None])
+        tokens, _ = backbone(frames, torch.arange(8)[None])
         expected = kinetics(frames.transpose(0, 1).expand(1, 3, -1, -1, -1))
         assert tokens.shape == (1, backbone.patches, 512) == (1, 49, 512)
         torch.testing.assert_close(kinetics.fc(tokens.mean(dim=1)), expected, atol=1e-3, rtol=1e-3)
@@ -153,10 +162,27 @@ def test_resnet_weights_inflate_to_r3d(tmp_path):
 def test_timm_weights_load_from_a_file(tmp_path):
     tensors = timm.create_model("test_resnet").state_dict()
     torch.save(tensors, tmp_path / "weights.pth")
-    network = (
-        ActivityModel(activity_spec(), str(tmp_path / "weights.pth")).encoder.backbones.networks[0].network
+    (backbone,) = ActivityModel(activity_spec(), str(tmp_path / "weights.pth")).encoder.backbones.networks
+    torch.testing.assert_close(
+        backbone.network.model.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"]
     )
-    torch.testing.assert_close(network.model.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"])
+
+
+@pytest.mark.parametrize(
+    ("name", "stride", "channels"),
+    [("mobilenetv3_large_100", 32, 160), ("mobilenetv3_large_100", 8, 24), ("resnet18", 8, 128)],
+)
+def test_a_network_in_two_parts_gives_timms_features_and_an_outline(tmp_path, name, stride, channels):
+    torch.save(timm.create_model(name).state_dict(), weights := tmp_path / "weights.pth")
+    whole = timm.create_model(
+        name, pretrained=True, features_only=True, pretrained_cfg_overlay={"file": weights}
+    )
+    spec = activity_spec(backbone=name, backbone_stride=stride)
+    backbone = FrameBackbone(spec.architecture, spec.inputs.clip, [Source("side", 3, 8)], str(weights))
+    frames = torch.randn(4, 3, 32, 32)
+    expected = whole(frames)[whole.feature_info.reduction().index(stride)]
+    torch.testing.assert_close(backbone.last_stage(*backbone.network(frames)), expected, atol=1e-3, rtol=1e-3)
+    assert backbone(frames, torch.arange(4).view(2, 2)).outlines.shape == (2, channels)
 
 
 @pytest.mark.parametrize("backbone", ["r3d_18", "test_resnet"])

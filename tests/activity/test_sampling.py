@@ -91,6 +91,24 @@ def test_only_the_chosen_clips_are_mirrored():
     assert result == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.parametrize("chance", [1, 0.3])
+def test_a_splice_joins_two_clips_of_one_class_that_have_the_same_sources(chance):
+    count = 200
+    own, labels = torch.arange(count), (torch.arange(count) % 4).index_fill(0, torch.tensor([7]), 9)
+    frames = own.view(-1, 1, 1, 1).expand(-1, 1, 8, 40).float()
+    present = torch.column_stack([own >= 0, own % 3 > 0])
+    clips = Clips({"top_IR": frames, "top_depth": frames}, own[:, None].repeat(1, 2), present)
+    splice = ClipAugmentation(probability=0, frames=1, splice=chance)
+    spliced = splice(clips, torch.zeros(count, dtype=bool), 0, labels)
+    left, donors = spliced.frames["top_IR"][:, 0, 0, [0, -1]].round().long().T
+    assert torch.equal(left, own)
+    assert torch.equal(labels[donors], labels)
+    assert torch.equal(present[donors], present)
+    assert (donors != own).float().mean() == pytest.approx(chance, abs=0.1)
+    assert torch.equal(spliced.frames["top_IR"], spliced.frames["top_depth"])
+    assert torch.equal(spliced.thumbnails["top_IR"][:, 1, 0, -1].round().long(), donors)
+
+
 def test_a_flip_swaps_left_and_right_and_validation_drivers_are_apart(dad):
     data = ActivityData(dad, size=(8, 8))
     data.read_training_data()

@@ -17,7 +17,7 @@ model:
   source_weight: 1
   focal_gamma: 0
   label_smoothing: 0.1
-  learning_rate: 2.5e-3
+  learning_rate: 4.0e-3
   classifier_rate_factor: 1
   weight_decay: 0.05
   decoupled_weight_decay: true
@@ -36,6 +36,7 @@ data:
     probability: 0.95
     shortest_stride: 3
     frames: 1
+    splice: 0.7
     smallest_crop: 0.6
     resolution: 0.86
     shift: 0.08
