@@ -34,7 +34,7 @@ class ClipAugmentation:
         reverse: Play clips backwards.
         flip: Train on mirror images too, with the `_left` and `_right` classes swapped.
         splice: The chance that the right part of a clip comes from another clip of its class in the batch.
-            Neither part then tells who is driving. Stored features are not spliced.
+            Stored features are not spliced.
         rotation_deg: The largest rotation.
         smallest_crop: The least share of the frame's area that a crop keeps.
         resolution: Training pictures have this share of the frame's side. Crops enlarge what they show, and

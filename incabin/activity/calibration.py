@@ -29,9 +29,11 @@ def calibrate(
     known = answers.where(answers.labels >= 0)
     if not len(known.labels):
         return Calibration()
-    novelty = drives.novelty(answers, distances, Calibration())[known.truth.decision]
+    usual = max(1.0, float(np.nanmedian(distances[known.truth.decision])))
+    fitted = Calibration(_temperature(known), usual_distance=usual)
+    novelty = drives.novelty(answers, distances, fitted)[known.truth.decision]
     distance = max(_LEAST_UNKNOWN_DISTANCE, float(np.quantile(novelty, FAMILIAR_SHARE)))
-    fitted = Calibration(_temperature(known), unknown_distance=distance)
+    fitted = replace(fitted, unknown_distance=distance)
     beliefs = calibrated(answers.decisions, drives.novelty(answers, distances, fitted), fitted)
     fitted = replace(fitted, smoothing_s=_smoothing_s(drives, beliefs))
     for threshold in _THRESHOLDS:

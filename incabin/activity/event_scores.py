@@ -61,7 +61,7 @@ class LabelledDrives:
         """Of each decision, against the habit of its drive."""
         novelty = np.empty(len(distances))
         for drive in self.drives:
-            habit = Habit(distances.shape[1], calibration.unknown_distance)
+            habit = Habit(distances.shape[1], calibration)
             steps = drive.times_s.tolist(), distances[drive.decisions], answers.decisions[drive.decisions, 0]
             novelty[drive.decisions] = list(map(habit.novelty, *steps))
         return novelty

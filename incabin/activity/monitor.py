@@ -64,7 +64,7 @@ class Monitor:
         self.sources = {source.name: source for source in self.inputs.sources}
         self._health = {name: SourceHealth(source) for name, source in self.sources.items()}
         self._recent = RecentFrames(self.model, self.device)
-        self._habit = Habit(len(self.sources), self.calibration.unknown_distance)
+        self._habit = Habit(len(self.sources), self.calibration)
         self._events, self._alerts = EventDetector(self.inputs.classes, self.calibration), Alerts(timings)
         self._steps, self._next_frame = 0, 0
         self._start_s: float | None = None

@@ -91,8 +91,10 @@ class Calibration:
 
     temperature: float = 1
     threshold: float = 0.5
+    usual_distance: float = 1
+    """Of a new driver from the likeliest known class, until the drive itself has shown it."""
     unknown_distance: float = 1e6
-    """From the likeliest known class, as a multiple of what is usual on the drive."""
+    """As a multiple of the usual."""
     smoothing_s: tuple[float, ...] = (0.25,)
     """For each distraction and then for the unknown, or one for all."""
     false_alarms_per_hour: float | None = None

@@ -15,6 +15,7 @@ from incabin.activity.spec import Calibration, ClipShape
 from incabin.activity.splits import Split
 
 CLASSES = ("normal_driving", "drinking", "reading")
+AS_FITTED = Calibration(threshold=0.82, unknown_distance=1.2, smoothing_s=(0.25, 0.25, 1.5))
 BELIEFS = {
     "n": [1, 0, 0, 0],
     "d": [0, 1, 0, 0],
@@ -135,19 +136,26 @@ def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):
     assert drives.scores(answers, distances, strict)["events_found"] == 0.5
 
 
-@pytest.mark.parametrize("usual", [0.6, 1.3])
+@pytest.mark.parametrize("usual", [0.6, 1.3, 3])
 def test_an_unknown_activity_is_found_by_what_is_usual_for_the_driver(drive, usual):
     """One driver's reading lies nearer to normal driving than the other's normal driving does."""
     drives, answers, distances = drive
     answers.decisions[4000:] = answers.decisions[0]
     distances *= usual
     distances[2000:2100] *= 1.6
-    scores = drives.scores(answers, distances, Calibration(threshold=0.82, unknown_distance=1.2))
+    scores = drives.scores(answers, distances, AS_FITTED)
     assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
 
 
+def test_new_drivers_who_are_far_from_all_training_clips_keep_a_close_unknown_distance(drive):
+    drives, answers, distances = drive
+    drinking = replace(answers, decisions=np.tile([0.0, 1, 0], (6000, 1)))
+    calibration = calibrate(drives, drinking, 3 * distances, 1)
+    assert (calibration.usual_distance, calibration.unknown_distance) == (3, 1.2)
+
+
 def novelties(*stretches):
-    habit = Habit(2, unknown_distance=1.2)
+    habit = Habit(2, AS_FITTED)
     steps = [
         (np.array(distances), normal) for seconds, distances, normal in stretches for _ in range(5 * seconds)
     ]
@@ -170,12 +178,10 @@ def test_a_lost_source_makes_nothing_novel():
 
 
 def test_a_sure_distraction_is_not_delayed_by_looking_unknown():
-    calibration = Calibration(threshold=0.82, unknown_distance=1.2, smoothing_s=(0.25, 0.25, 1.5))
-
     def state_after_a_second(probabilities):
-        detector = EventDetector(CLASSES, calibration)
+        detector = EventDetector(CLASSES, AS_FITTED)
         for step in range(6):
-            detector.step(step / 5, calibrated(np.array(probabilities), 2, calibration))
+            detector.step(step / 5, calibrated(np.array(probabilities), 2, AS_FITTED))
         return detector.state
 
     assert state_after_a_second([0, 1, 0]) == "unknown"
