@@ -13,8 +13,8 @@ import torch.nn.functional as F
 from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from incabin.activity.backbones import thumbnails_of
 from incabin.activity.batches import Clips
+from incabin.activity.frame_backbone import thumbnails_of
 from incabin.activity.spec import view_of
 
 _SHARP_PX = 0.25

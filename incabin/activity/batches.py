@@ -15,6 +15,13 @@ class Clips(NamedTuple):
     """In training, where `frames` has only a few of each clip's: source → (clip, time, height, width)."""
 
 
+class Described(NamedTuple):
+    """What a backbone makes of clips."""
+
+    tokens: Tensor  # (clip, patch, channel)
+    outlines: Tensor  # (clip, channel), as in `Features`
+
+
 class Features(NamedTuple):
     tokens: Tensor  # (clip, source, patch, channel)
     present: Tensor  # (clip, source)

@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from incabin.activity.backbones import Described, build_backbone
-from incabin.activity.batches import Clips, Decisions, Features
+from incabin.activity.batches import Clips, Decisions, Described, Features
 from incabin.activity.familiarity import Familiarity
+from incabin.activity.frame_backbone import FrameBackbone
 from incabin.activity.fusion import Fused, Fusion
+from incabin.activity.r3d import R3D18
 from incabin.activity.spec import ActivitySpec, Source, views
 from incabin.runtime.saved_model import SavedModel
 
@@ -26,7 +27,7 @@ class Backbones(nn.Module):
         self.sources = spec.inputs.sources
         self.shared = spec.architecture.shared_backbone
         networks = [
-            build_backbone(spec.architecture, spec.inputs.clip, served, weights)
+            _backbone(spec, served, weights)
             for served in ([self.sources] if self.shared else [(source,) for source in self.sources])
         ]
         self.networks: Any = nn.ModuleList(networks)
@@ -92,6 +93,14 @@ class Backbones(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
+
+
+def _backbone(spec: ActivitySpec, sources: tuple[Source, ...], weights: str | None) -> R3D18 | FrameBackbone:
+    """It takes these sources' clips one source after the other."""
+    architecture, clip = spec.architecture, spec.inputs.clip
+    if architecture.is_3d:
+        return R3D18(clip, max(source.channels for source in sources), weights, architecture.width)
+    return FrameBackbone(architecture, clip, sources, weights)
 
 
 def _for_each(pools: list[Tensor], positions: Tensor) -> Tensor:

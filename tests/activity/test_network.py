@@ -9,11 +9,12 @@ from sklearn.covariance import EmpiricalCovariance
 from torchvision.models.video import r3d_18
 
 from callbacks.momentum_encoder import follow
-from incabin.activity.backbones import R3D18, Brightening, FrameBackbone
 from incabin.activity.batches import Clips, Features
 from incabin.activity.familiarity import Familiarity
+from incabin.activity.frame_backbone import Brightening, FrameBackbone
 from incabin.activity.fusion import Patches, PatchMasking, masked_sources
 from incabin.activity.network import ActivityModel
+from incabin.activity.r3d import R3D18
 from incabin.activity.spec import ClipShape, FusionName, Source
 from incabin.io.errors import UserError
 from tests.support import activity_spec
