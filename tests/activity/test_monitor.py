@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
-from incabin.activity.backbones import FrameBackbone
+from incabin.activity.frame_backbone import FrameBackbone
 from incabin.activity.monitor import Monitor
 from incabin.io.errors import UserError
 from incabin.io.images import encode_image, write_image
