@@ -17,7 +17,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from callbacks.best_model import BestModel
-from callbacks.compiling import Compiling
+from callbacks.fast_training import FastTraining
 from callbacks.resumable import Resumable
 from experiments import tracking
 from experiments.lightning_cli import Pipeline, RunCLI
@@ -83,7 +83,7 @@ def _begin(cli: RunCLI, run: RunFolder) -> None:
 def _train(cli: RunCLI, run: RunFolder) -> None:
     best = BestModel(run.path)
     trainer = _trainer(
-        cli, run, run.path, [best, Resumable(run.checkpoint, torch.initial_seed()), Compiling()]
+        cli, run, run.path, [best, Resumable(run.checkpoint, torch.initial_seed()), FastTraining()]
     )
     if trainer.max_steps == -1 and trainer.max_epochs in (None, -1):
         raise UserError("The learning rate is planned over the run's length. Set --trainer.max_epochs.")

@@ -14,7 +14,7 @@ from experiments import quantising
 from incabin.activity.network import ActivityModel
 from incabin.io.parallel import prefetched
 from incabin.runtime import compiled
-from incabin.runtime.fast_path import accelerated, compile_for_training, heavy
+from incabin.runtime.fast_path import accelerated, heavy, speed_up_training
 from incabin.runtime.int8 import quantise, recorded_ranges
 from tests.support import QUIET, activity
 
@@ -119,11 +119,25 @@ def test_plain_mode_and_a_gpu_do_without_openvino(monkeypatch):
     monkeypatch.setattr("incabin.runtime.fast_path.find_spec", bool)
     monkeypatch.setattr(torch, "compile", lambda method: lambda images: "compiled")
     monkeypatch.setattr(torch._dynamo.config, "suppress_errors", False)
-    compile_for_training(network := Network(), torch.device("cuda"))
+    speed_up_training(network := Network(), torch.device("cuda"))
     assert network(None) == "compiled"
     monkeypatch.setenv("INCABIN_PLAIN", "1")
     images = torch.randn(1, 3, 8, 8)
     torch.testing.assert_close(accelerated(Network(), CPU)(images), Network()(images), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "groups", "exact"),
+    [(5, 1, 4, True), (3, 2, 4, True), (3, 1, 4, False), (5, 2, 1, False)],
+)
+def test_only_the_layers_that_bfloat16_slows_learn_in_float32(kernel, stride, groups, exact):
+    layer, maps = nn.Conv2d(4, 4, kernel, stride, groups=groups), torch.randn(2, 4, 9, 9, requires_grad=True)
+    (in_float32,) = torch.autograd.grad(layer(maps).sum(), layer.weight)
+    speed_up_training(layer, CPU)
+    with torch.autocast("cpu", torch.bfloat16):
+        (mixed,) = torch.autograd.grad(layer(maps).sum(), layer.weight)
+    torch.testing.assert_close(mixed, in_float32, atol=0.2, rtol=0.02)
+    assert torch.equal(mixed, in_float32) == exact
 
 
 def test_prefetching_keeps_the_order_and_passes_an_error_on():

@@ -1,12 +1,13 @@
 """The fast path. A network marks the methods that do its heavy work, and each device speeds those up."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from incabin.runtime.compiled import CompiledMethod
 from incabin.runtime.int8 import quantise
@@ -42,9 +43,25 @@ def accelerated(model: Model, device: torch.device, run: Path | None = None) -> 
     return model.to(device).eval()
 
 
-def compile_for_training(model: nn.Module, device: torch.device) -> None:
+def speed_up_training(model: nn.Module, device: torch.device) -> None:
     """Only a GPU wins back the time that compiling takes. If it fails, PyTorch warns and goes on."""
     if device.type == "cuda" and find_spec("triton") and not plain():
         torch._dynamo.config.suppress_errors = True
         for module, name in _heavy_methods(model):
             setattr(module, name, torch.compile(getattr(module, name)))
+    if device.type == "cpu":
+        for layer in filter(_learns_slowly_in_bfloat16, model.modules()):
+            layer.forward = partial(_trained_in_float32, layer)
+
+
+def _learns_slowly_in_bfloat16(layer: nn.Module) -> bool:
+    """oneDNN has quick bfloat16 gradients only for depthwise convolutions of 3x3 without a stride."""
+    depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.groups == layer.in_channels
+    return depthwise and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1))
+
+
+def _trained_in_float32(layer: nn.Module, maps: Tensor) -> Tensor:
+    if not maps.requires_grad:
+        return type(layer).forward(layer, maps)
+    with torch.autocast("cpu", enabled=False):
+        return type(layer).forward(layer, maps.float()).to(maps.dtype)
