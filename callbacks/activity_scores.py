@@ -13,6 +13,7 @@ from datamodules.activity import ActivityData
 from incabin.activity import figures
 from incabin.activity.bootstrap import bootstrap_intervals
 from incabin.activity.calibration import calibrate
+from incabin.activity.habit import Whereabouts
 from incabin.activity.predictions import write_predictions
 from incabin.activity.scoring import Answers, continuous_scores, headline_scores, published_scores
 from lightning_modules.activity import SuMoCo
@@ -38,7 +39,7 @@ class ActivityScores(Callback):
         self.decisions = {
             name: Rows(len(clips.table.rows)) for name, clips in data_of(trainer).evaluations.items()
         }
-        self.distances = Rows(self.decisions["continuous"].count)
+        self.distances, self.places = (Rows(self.decisions["continuous"].count) for _ in Whereabouts._fields)
 
     def on_validation_batch_end(
         self,
@@ -50,8 +51,9 @@ class ActivityScores(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         list(self.decisions.values())[dataloader_idx].add(batch.ids, outputs.probabilities)
-        if dataloader_idx == 0:
+        if dataloader_idx == 0 and not trainer.predicting:
             self.distances.add(batch.ids, outputs.distances)
+            self.places.add(batch.ids, outputs.places)
 
     on_test_start = on_predict_start = on_validation_start
     on_test_batch_end = on_predict_batch_end = on_validation_batch_end
@@ -60,9 +62,7 @@ class ActivityScores(Callback):
         data = data_of(trainer)
         answers = answers_to(data, "continuous", self.decisions["continuous"].gathered())
         assert isinstance(pl_module, SuMoCo)
-        calibration = calibrate(
-            data.drives, answers, self.distances.gathered(), pl_module.false_alarms_per_hour
-        )
+        calibration = calibrate(data.drives, answers, self._whereabouts(), pl_module.false_alarms_per_hour)
         pl_module.model.spec = replace(pl_module.model.spec, calibration=calibration)
         scores = headline_scores(answers)
         pl_module.log_dict({f"val/{name}": value for name, value in scores.items()})
@@ -78,7 +78,7 @@ class ActivityScores(Callback):
             continuous_scores(continuous)
             | bootstrap_intervals(continuous)
             | published_scores(published)
-            | data.drives.scores(continuous, self.distances.gathered(), data.model.spec.calibration)
+            | data.drives.scores(continuous, self._whereabouts(), data.model.spec.calibration)
         )
         if trainer.is_global_zero:
             self._write(data, continuous.decisions)
@@ -93,6 +93,9 @@ class ActivityScores(Callback):
         decisions = self.decisions["continuous"].gathered()
         if trainer.is_global_zero:
             self._write(data_of(trainer), decisions)
+
+    def _whereabouts(self) -> Whereabouts:
+        return Whereabouts(self.distances.gathered(), self.places.gathered())
 
     def _write(self, data: ActivityData, decisions: np.ndarray) -> None:
         write_predictions(self.folder / "predictions.csv", data.continuous, decisions, data.inputs.classes)

@@ -46,6 +46,5 @@ def _fit_familiarity(model: ActivityModel, data: ActivityData, count: int, devic
         batch = clips.reader.read(table.take(part))
         with fast_precision(device):
             points.append(backbones(move_data_to_device(batch, device)).outlines.cpu())
-    model.familiarity.fit(
-        torch.cat(points), clips.reader.present(table), torch.from_numpy(clips.labels[chosen])
-    )
+    labels, recordings = map(torch.from_numpy, (clips.labels[chosen], table.recording))
+    model.familiarity.fit(torch.cat(points), clips.reader.present(table), labels, recordings)

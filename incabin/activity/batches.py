@@ -48,4 +48,5 @@ class EvaluationBatch(NamedTuple):
 class Decisions(NamedTuple):
     probabilities: Tensor  # (clip, class)
     distances: Tensor  # (clip, source): from the likeliest class
+    places: Tensor  # (clip, source, channel): to compare with others of the same drive
     features: Features

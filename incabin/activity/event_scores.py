@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incabin.activity.events import EventDetector, calibrated
-from incabin.activity.habit import Habit
+from incabin.activity.habit import Habit, Whereabouts
 from incabin.activity.protocols import Continuous
 from incabin.activity.scoring import Answers, detection_scores
 from incabin.activity.spec import Calibration
@@ -57,17 +57,18 @@ class LabelledDrives:
             )
         return cls(drives)
 
-    def novelty(self, answers: Answers, distances: np.ndarray, calibration: Calibration) -> np.ndarray:
+    def novelty(self, answers: Answers, seen: Whereabouts, calibration: Calibration) -> np.ndarray:
         """Of each decision, against the habit of its drive."""
-        novelty = np.empty(len(distances))
+        novelty = np.empty(len(answers.decisions))
         for drive in self.drives:
-            habit = Habit(distances.shape[1], calibration)
-            steps = drive.times_s.tolist(), distances[drive.decisions], answers.decisions[drive.decisions, 0]
+            habit = Habit(*seen.places.shape[1:], calibration)
+            each_seen = map(Whereabouts, *(part[drive.decisions] for part in seen))
+            steps = drive.times_s.tolist(), answers.decisions[drive.decisions], each_seen
             novelty[drive.decisions] = list(map(habit.novelty, *steps))
         return novelty
 
-    def scores(self, answers: Answers, distances: np.ndarray, calibration: Calibration) -> dict[str, float]:
-        beliefs = calibrated(answers.decisions, self.novelty(answers, distances, calibration), calibration)
+    def scores(self, answers: Answers, seen: Whereabouts, calibration: Calibration) -> dict[str, float]:
+        beliefs = calibrated(answers.decisions, self.novelty(answers, seen, calibration), calibration)
         unseen = answers.unseen
         against_unseen = replace(answers, decisions=beliefs).where(unseen | ~answers.distracted)
         scores = self.event_scores(beliefs, answers, calibration)

@@ -28,7 +28,7 @@ class _Graph(nn.Module):
 
 def _decide(model: ActivityModel, videos: list[Tensor], present: Tensor) -> tuple[Tensor, Tensor]:
     frames = {source.name: video for source, video in zip(model.spec.inputs.sources, videos, strict=True)}
-    probabilities, distances, _ = model.decide(
+    probabilities, distances, *_ = model.decide(
         Clips(frames, torch.arange(len(videos[0]))[None], present[None])
     )
     return probabilities[0], distances[0]

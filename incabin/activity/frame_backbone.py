@@ -7,7 +7,6 @@ from typing import Any
 import timm
 import torch
 import torch.nn.functional as F
-from timm.models.mobilenetv3 import MobileNetV3
 from torch import Tensor, nn
 from torchvision.ops import Conv2dNormActivation
 
@@ -20,13 +19,15 @@ from incabin.runtime.weights import timm_options
 _CHANGE_GAIN = 4
 """Brings the changes to about the size of the pixels."""
 _LEAST_MEAN = 0.25
+_OUTLINE_STRIDE = 16
+"""Later stages keep little but what tells the known classes apart."""
 
 
 class FrameBackbone(nn.Module):
     """A 2D timm network that embeds each frame on its own, once, however many clips hold it.
 
     A token is how one cell of the picture looks, with recent frames counting most, plus the source's motion.
-    The outline is the mean of the network's maps, before `last_stage`.
+    The outline is the mean of an earlier stage's maps.
     """
 
     def __init__(
@@ -35,12 +36,9 @@ class FrameBackbone(nn.Module):
         super().__init__()
         channels = max(source.channels for source in sources)
         self.brightening = Brightening(sources)
-        self.network, self.last_stage = _timm_network(architecture, channels, weights)
-        with torch.no_grad():
-            (early,) = self.network.eval()(torch.zeros(1, channels, clip.height, clip.width))
-            self.outline_width, feature_channels = early.shape[1], self.last_stage.eval()(early).shape[1]
-        for part in (self.network, self.last_stage):
-            part.train().to(memory_format=torch.channels_last)
+        self.network = _timm_network(architecture, channels, weights)
+        widths = self.network.feature_info.channels()
+        self.outline_width, feature_channels = widths[0], widths[-1]
         self.grid, self.width, self.patches = architecture.grid, architecture.width, architecture.grid**2
         self.appearance = nn.Linear(feature_channels, self.width)
         self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in sources)
@@ -83,9 +81,9 @@ class FrameBackbone(nn.Module):
     @heavy
     def _looks(self, frames: Tensor) -> Tensor:
         """A row for each frame: its cells, and then its outline."""
-        (early,) = self.network(frames.to(memory_format=torch.channels_last))
-        cells = F.adaptive_avg_pool2d(self.last_stage(early), self.grid).flatten(2).transpose(1, 2)
-        return torch.cat([self.appearance(cells).flatten(1), early.detach().mean(dim=(2, 3))], dim=1)
+        maps = self.network(frames.to(memory_format=torch.channels_last))
+        cells = F.adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).transpose(1, 2)
+        return torch.cat([self.appearance(cells).flatten(1), maps[0].detach().mean(dim=(2, 3))], dim=1)
 
     def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Described:
         cells, outlines = looks.split([self.patches * self.width, self.outline_width], dim=1)
@@ -94,29 +92,27 @@ class FrameBackbone(nn.Module):
         return Described(cells + motion[:, None], outlines)
 
 
-def _timm_network(architecture: Architecture, channels: int, weights: str | None) -> tuple[Any, nn.Module]:
-    """Up to its features at `backbone_stride`. A MobileNet's last stage, which bends them most towards the
-    known classes, comes apart."""
-    name = architecture.backbone
+def _timm_network(architecture: Architecture, channels: int, weights: str | None) -> Any:
+    """Of the maps that it gives, the first are the outline's and the last are at `backbone_stride`."""
+    name, last = architecture.backbone, architecture.backbone_stride
     options = timm_options(name, weights)
     with torch.device("meta"):
         stages: Any = timm.create_model(name, features_only=True).feature_info
         if hasattr(timm.create_model(name), "prune_intermediate_layers"):
             options["feature_cls"] = "getter"  # Otherwise some networks still run their later stages.
-    if architecture.backbone_stride not in (strides := stages.reduction()):
+    if last not in (strides := stages.reduction()):
         raise UserError(f"{name} has features at strides {strides}. Set --model.backbone_stride to one.")
     network: Any = timm.create_model(
         name,
         pretrained=weights is not None,
         features_only=True,
         in_chans=channels,
-        out_indices=[strides.index(architecture.backbone_stride)],
+        out_indices=sorted(
+            {strides.index(each) for each in strides if min(_OUTLINE_STRIDE, last) <= each <= last}
+        ),
         **options,
     )
-    last_stage: nn.Module = nn.Identity()
-    if isinstance(whole := getattr(network, "model", None), MobileNetV3):
-        last_stage, whole.blocks[-1] = whole.blocks[-1], last_stage
-    return network, last_stage
+    return network.to(memory_format=torch.channels_last)
 
 
 class Brightening(nn.Module):

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from incabin.activity.events import NO_SIGNAL, Alerts, AlertTimings, Event, EventDetector, calibrated
-from incabin.activity.habit import Habit
+from incabin.activity.habit import Habit, Whereabouts
 from incabin.activity.network import ActivityModel
 from incabin.activity.pace import require_whole_steps
 from incabin.activity.recent_frames import RecentFrames
@@ -64,7 +64,7 @@ class Monitor:
         self.sources = {source.name: source for source in self.inputs.sources}
         self._health = {name: SourceHealth(source) for name, source in self.sources.items()}
         self._recent = RecentFrames(self.model, self.device)
-        self._habit = Habit(len(self.sources), self.calibration)
+        self._habit = Habit(len(self.sources), self.model.encoder.backbones.outline_width, self.calibration)
         self._events, self._alerts = EventDetector(self.inputs.classes, self.calibration), Alerts(timings)
         self._steps, self._next_frame = 0, 0
         self._start_s: float | None = None
@@ -177,9 +177,9 @@ class Monitor:
             features = self._recent.features()
             for position, fault in enumerate(faults.values()):
                 features.present[0, position] &= fault not in (BLACK, FROZEN)
-            probabilities, distances, _ = self.model.decide(features)
-        answer, used = probabilities[0].cpu().numpy(), features.present[0].tolist()
-        novelty = self._habit.novelty(time_s, distances[0].cpu().numpy(), answer[0])
+            probabilities, distances, places, _ = self.model.decide(features)
+        answer, *seen = (each[0].cpu().numpy() for each in (probabilities, distances, places))
+        novelty, used = self._habit.novelty(time_s, answer, Whereabouts(*seen)), features.present[0].tolist()
         ended = self._events.step(time_s, calibrated(answer, novelty, self.calibration))
         degraded = {
             name: fault or self._degraded.get(name, MISSING)

@@ -170,4 +170,5 @@ class ActivityModel(SavedModel):
     def decide(self, clips: Clips | Features) -> Decisions:
         features = self.encoder.backbones(clips)
         probabilities = self(features)
-        return Decisions(probabilities, self.familiarity(features, probabilities.argmax(dim=1)), features)
+        distances = self.familiarity.distances(features, probabilities.argmax(dim=1))
+        return Decisions(probabilities, distances, self.familiarity.places(features), features)

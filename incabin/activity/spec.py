@@ -91,8 +91,10 @@ class Calibration:
 
     temperature: float = 1
     threshold: float = 0.5
-    usual_distance: float = 1
-    """Of a new driver from the likeliest known class, until the drive itself has shown it."""
+    usual_distances: tuple[float, ...] = (1,)
+    """Of a new driver from the likeliest known class. For each source, or one for all."""
+    usual_spreads: tuple[float, ...] = (1,)
+    """Likewise, of normal driving around its mean in one drive, until the drive itself has shown it."""
     unknown_distance: float = 1e6
     """As a multiple of the usual."""
     smoothing_s: tuple[float, ...] = (0.25,)

@@ -107,8 +107,8 @@ def test_familiarity_is_the_mahalanobis_distance_of_each_source_that_is_present(
     tokens = (torch.randn(600, 2, 1, 4) @ (torch.eye(4) + 0.3)) + 3 * labels[:, None, None, None]
     tokens[:100, 1], present[:100, 1] = 1000, False
     familiarity = Familiarity(2, 2, 4)
-    familiarity.fit(tokens[:, :, 0], present, labels)
-    distances = familiarity(Features(tokens, present, tokens[:, :, 0]), labels)
+    familiarity.fit(tokens[:, :, 0], present, labels, torch.arange(600) // 20)
+    distances = familiarity.distances(Features(tokens, present, tokens[:, :, 0]), labels)
     apart = tokens[:, 0, 0] - torch.stack([tokens[kind::2, 0, 0].mean(dim=0) for kind in (0, 1)])[labels]
     squares = torch.tensor(EmpiricalCovariance().fit(apart).mahalanobis(apart)).float()
     torch.testing.assert_close(
@@ -116,6 +116,18 @@ def test_familiarity_is_the_mahalanobis_distance_of_each_source_that_is_present(
     )
     assert torch.equal(distances.isnan(), ~present)
     assert distances[100:].square().mean() == pytest.approx(1, abs=0.05)
+
+
+def test_places_count_most_what_varies_between_recordings_but_not_within_one():
+    torch.manual_seed(0)
+    recordings, present = torch.arange(2000) // 100, torch.ones(2000, 1, dtype=torch.bool)
+    points = torch.randn(2000, 1, 2) * torch.tensor([1, 3]) + 20 * torch.randn(20, 1, 2)[recordings]
+    points[1000:] *= 10
+    familiarity = Familiarity(1, 2, 2)
+    familiarity.fit(points, present, (recordings >= 10).long(), recordings)
+    places = familiarity.places(Features(points[:, :, None], present, points))
+    spreads = places[:1000].view(10, 100, 2).std(dim=1).mean(dim=0)
+    torch.testing.assert_close(spreads, torch.ones(2), atol=0.05, rtol=0)
 
 
 def test_brightening_is_the_square_root_of_each_sources_raw_values():
@@ -171,9 +183,9 @@ def test_timm_weights_load_from_a_file(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "stride", "channels"),
-    [("mobilenetv3_large_100", 32, 160), ("mobilenetv3_large_100", 8, 24), ("resnet18", 8, 128)],
+    [("mobilenetv3_large_100", 32, 112), ("mobilenetv3_large_100", 8, 40), ("resnet18", 8, 128)],
 )
-def test_a_network_in_two_parts_gives_timms_features_and_an_outline(tmp_path, name, stride, channels):
+def test_a_frame_backbone_gives_timms_features_and_an_outline(tmp_path, name, stride, channels):
     torch.save(timm.create_model(name).state_dict(), weights := tmp_path / "weights.pth")
     whole = timm.create_model(
         name, pretrained=True, features_only=True, pretrained_cfg_overlay={"file": weights}
@@ -182,7 +194,7 @@ def test_a_network_in_two_parts_gives_timms_features_and_an_outline(tmp_path, na
     backbone = FrameBackbone(spec.architecture, spec.inputs.clip, [Source("side", 3, 8)], str(weights))
     frames = torch.randn(4, 3, 32, 32)
     expected = whole(frames)[whole.feature_info.reduction().index(stride)]
-    torch.testing.assert_close(backbone.last_stage(*backbone.network(frames)), expected, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(backbone.network(frames)[-1], expected, atol=1e-3, rtol=1e-3)
     assert backbone(frames, torch.arange(4).view(2, 2)).outlines.shape == (2, channels)
 
 
