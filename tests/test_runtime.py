@@ -140,6 +140,15 @@ def test_only_the_layers_that_bfloat16_slows_learn_in_float32(kernel, stride, gr
     assert torch.equal(mixed, in_float32) == exact
 
 
+def test_a_kernel_that_is_longer_than_the_clip_gets_its_true_gradient():
+    layer, maps = nn.Conv3d(64, 64, 3, padding=1), torch.randn(8, 64, 2, 5, 6)
+    (in_float32,) = torch.autograd.grad(layer(maps).sum(), layer.weight)
+    speed_up_training(layer, CPU)
+    with torch.autocast("cpu", torch.bfloat16):
+        (mixed,) = torch.autograd.grad(layer(maps).sum(), layer.weight)
+    torch.testing.assert_close(mixed, in_float32)
+
+
 def test_prefetching_keeps_the_order_and_passes_an_error_on():
     def items():
         yield from range(7)

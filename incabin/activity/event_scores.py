@@ -61,7 +61,7 @@ class LabelledDrives:
         """Of each decision, against the habit of its drive."""
         novelty = np.empty(len(answers.decisions))
         for drive in self.drives:
-            habit = Habit(*seen.places.shape[1:], calibration)
+            habit = Habit(seen.places.shape[1], seen.places.shape[2], calibration)
             each_seen = map(Whereabouts, *(part[drive.decisions] for part in seen))
             steps = drive.times_s.tolist(), answers.decisions[drive.decisions], each_seen
             novelty[drive.decisions] = list(map(habit.novelty, *steps))

@@ -1,14 +1,14 @@
 """The fast path. A network marks the methods that do its heavy work, and each device speeds those up."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from incabin.runtime.bfloat16 import guard_convolutions
 from incabin.runtime.compiled import CompiledMethod
 from incabin.runtime.int8 import quantise
 from incabin.runtime.machine import plain
@@ -50,18 +50,4 @@ def speed_up_training(model: nn.Module, device: torch.device) -> None:
         for module, name in _heavy_methods(model):
             setattr(module, name, torch.compile(getattr(module, name)))
     if device.type == "cpu":
-        for layer in filter(_learns_slowly_in_bfloat16, model.modules()):
-            layer.forward = partial(_trained_in_float32, layer)
-
-
-def _learns_slowly_in_bfloat16(layer: nn.Module) -> bool:
-    """oneDNN has quick bfloat16 gradients only for depthwise convolutions of 3x3 without a stride."""
-    depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.groups == layer.in_channels
-    return depthwise and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1))
-
-
-def _trained_in_float32(layer: nn.Module, maps: Tensor) -> Tensor:
-    if not maps.requires_grad:
-        return type(layer).forward(layer, maps)
-    with torch.autocast("cpu", enabled=False):
-        return type(layer).forward(layer, maps.float()).to(maps.dtype)
+        guard_convolutions(model)
