@@ -46,8 +46,8 @@ SHOWN_BY = {
 def test_the_fast_model_and_its_monitor_on_new_drivers(tmp_path):
     small = {"frame_rate": 11.25, "size": (72, 96)}
     SimulatedDad(1, 40, 0, normal_recordings=4, seconds=4.5, **small).write(tmp_path / "train")
-    SimulatedDad(5, 0, 10, **small).write(tmp_path / "short")
-    SimulatedDad(5, 0, 10, attentive_seconds=450, **small).write(tmp_path / "long")
+    SimulatedDad(6, 0, 10, **small).write(tmp_path / "short")
+    SimulatedDad(6, 0, 10, attentive_seconds=450, **small).write(tmp_path / "long")
 
     def scores(run, data):
         assert activity("test", "--run", run, "--data.root", data) == 0

@@ -18,7 +18,7 @@ _LEAST_UNKNOWN_DISTANCE = 1.6
 _LEAST_USUAL = 0.3
 _TEMPERATURES = np.geomspace(0.25, 4, 25)
 _THRESHOLDS = (0.82, 0.85, 0.88, 0.91, 0.94, 0.96, 0.98)
-_SMOOTHINGS_S = np.array([0.25, 0.5, 0.75, 1, 1.5])
+_SMOOTHINGS_S = np.array([0.25, 0.5, 0.75, 1, 2])
 _QUIET = 0.3
 """A class is smoothed until its cue stays below this in normal driving. The margin up to the lowest
 threshold is for the hours of driving that validation has not seen."""

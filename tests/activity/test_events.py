@@ -15,7 +15,7 @@ from incabin.activity.spec import Calibration, ClipShape
 from incabin.activity.splits import Split
 
 CLASSES = ("normal_driving", "drinking", "reading")
-AS_FITTED = Calibration(threshold=0.82, unknown_distance=1.6, smoothing_s=(0.25, 0.25, 1.5))
+AS_FITTED = Calibration(threshold=0.82, unknown_distance=1.6, smoothing_s=(0.25, 0.25, 2))
 BELIEFS = {
     "n": [1, 0, 0, 0],
     "d": [0, 1, 0, 0],
@@ -122,7 +122,7 @@ def test_a_class_that_flickers_in_normal_driving_must_last_longer(drive):
     decisions = np.tile([0.98, 0.01, 0.01], (6000, 1))
     decisions[1000:1100], decisions[2000:2100], decisions[4000:4003] = np.eye(3)[[1, 2, 2]]
     calibration = calibrate(drives, replace(answers, decisions=decisions), seen, 1)
-    assert calibration.smoothing_s == (0.25, 1, 1.5)
+    assert calibration.smoothing_s == (0.25, 1, 2)
     scores = drives.scores(replace(answers, decisions=decisions), seen, calibration)
     assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
 
