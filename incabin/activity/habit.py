@@ -16,7 +16,8 @@ _MEMORY_S = 60
 _MOST_DOUBT = 30
 """The unknown is learned this much slower, so that a camera that was knocked raises no alarm for ever."""
 _LONGEST_STEP_S = 1
-_LEAST_SPREAD = 0.1
+_LEAST_SPREAD = 0.8
+"""As a share of the validation drivers' spread, or a minute of sitting still would make any move unknown."""
 
 
 class Whereabouts(NamedTuple):
@@ -33,6 +34,7 @@ class Habit:
         self.calibration, self.time_s = calibration, 0.0
         self.places, self.watched_s = np.zeros((sources, channels)), np.zeros(sources)
         self.spreads = np.full(sources, calibration.usual_spreads, float)
+        self.least_spreads = _LEAST_SPREAD * self.spreads
 
     def novelty(self, time_s: float, probabilities: np.ndarray, seen: Whereabouts) -> float:
         """How far the next decision is from anything known, as a multiple of the usual, in the source that
@@ -42,7 +44,7 @@ class Habit:
             return math.nan
         apart = np.where(present[:, None], seen.places - self.places, 0)
         strayed = np.sqrt(np.square(apart).mean(axis=1) * self.watched_s / (self.watched_s + _SETTLING_S))
-        from_habit, trusted = strayed / self.spreads.clip(_LEAST_SPREAD), self.watched_s > _TRUSTED_S
+        from_habit, trusted = strayed / self.spreads.clip(self.least_spreads), self.watched_s > _TRUSTED_S
         if probabilities.argmax() > 0:
             from_class = seen.distances / self.calibration.usual_distances
             return float(np.minimum(from_class, np.where(trusted, from_habit, np.inf))[present].max())

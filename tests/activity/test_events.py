@@ -129,7 +129,7 @@ def test_a_class_that_flickers_in_normal_driving_must_last_longer(drive):
 
 def test_the_threshold_keeps_to_the_chosen_rate_of_false_alarms(drive):
     drives, answers, seen = drive
-    answers.decisions[4000:4030] = answers.decisions[1050]
+    answers.decisions[4000:4045] = answers.decisions[1050]
     lenient, strict = (calibrate(drives, answers, seen, rate) for rate in (20, 1))
     assert lenient.threshold < strict.threshold
     assert (lenient.false_alarms_per_hour > 1, strict.false_alarms_per_hour) == (True, 0)
@@ -144,7 +144,7 @@ def test_an_unknown_activity_is_found_by_what_is_usual_for_the_driver(drive, off
     answers.decisions[4000:] = answers.decisions[0]
     seen.places[2000:2100] += 2
     seen = seen._replace(places=seen.places * spread + offset)
-    scores = drives.scores(answers, seen, replace(AS_FITTED, usual_spreads=(max(1, spread * 0.7),)))
+    scores = drives.scores(answers, seen, replace(AS_FITTED, usual_spreads=(spread * 0.7,)))
     assert (scores["events_found"], scores["false_alarms_per_hour"]) == (1, 0)
 
 
@@ -174,6 +174,14 @@ def novelties(*stretches, distance=1.0):
 def test_a_habit_is_learned_from_normal_driving_alone():
     _, attentive, dozing = novelties((300, [9, 9], DRINKING), (60, [5, 5], ATTENTIVE), (1, [7, 5], ATTENTIVE))
     assert (attentive, dozing) == pytest.approx((1, 5**0.5), abs=0.15)
+
+
+def test_a_driver_who_has_sat_still_may_move_as_others_do():
+    habit, probabilities = Habit(1, 4, AS_FITTED), np.array(ATTENTIVE)
+    for step in range(600):
+        habit.novelty(step / 5, probabilities, Whereabouts(np.ones(1), np.zeros((1, 4))))
+    moved = Whereabouts(np.ones(1), np.ones((1, 4)))
+    assert habit.novelty(120, probabilities, moved) < AS_FITTED.unknown_distance
 
 
 def test_what_is_unknown_stays_so_for_minutes_but_not_for_ever():
