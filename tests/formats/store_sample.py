@@ -4,6 +4,7 @@ Add one when a format's version changes, and never change an old one.
 """
 
 import contextlib
+import os
 import shutil
 import sys
 import tempfile
@@ -63,6 +64,7 @@ def trim():
 
 
 if __name__ == "__main__":
+    os.environ["INCABIN_PLAIN"] = "1"  # Answers in bfloat16 could not be repeated on other machines.
     archive = Path(sys.argv[1]).resolve().with_suffix("")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_sample()
