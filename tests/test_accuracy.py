@@ -140,10 +140,5 @@ def test_masking_helps_when_sources_are_lost_and_four_sources_beat_one():
     for lost in ("auc_roc_lost_2", "auc_roc_lost_3", "map_macro_lost_2", "map_macro_lost_3"):
         assert ratios[lost][0.9] > ratios[lost][0.0]
     sources = swept("ablation-sources")
-    beaten = {score: sources[score].iloc[-1] > sources[score][:4].max() for score in sources.filter(like="_")}
-    assert beaten["map_macro"]
-    assert beaten["auc_roc_seen"]
-    if not beaten["auc_roc"]:
-        pytest.xfail(
-            "With unseen activities in, one source detects better: the fusion overlooks a dropped head."
-        )
+    for score in ("map_macro", "auc_roc", "auc_roc_seen"):
+        assert sources[score].iloc[-1] > sources[score][:4].max(), score
