@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Their own requirements need a compiler, or replace headless OpenCV.
@@ -12,7 +12,7 @@ setup: $(INSTALLED)
 	  echo "To read RealSense files (.bag, .db3), run: sudo apt-get install libusb-1.0-0"; \
 	fi
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
 	$(BIN)/pip install --no-deps $(OPENMMLAB)

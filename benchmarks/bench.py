@@ -32,7 +32,7 @@ class Rate(NamedTuple):
     memory_growth: float
 
     @classmethod
-    def of(cls, job: Callable[[int], Cost], few: int, many: int) -> "Rate":
+    def of(cls, job: Callable[[int], Cost], few: int, many: int) -> Rate:
         short, long = job(few), job(many)
         each_s = (long.seconds - short.seconds) / (many - few)
         return cls(each_s, short.seconds - few * each_s, long.peak_mb, long.peak_mb / short.peak_mb)
@@ -40,7 +40,7 @@ class Rate(NamedTuple):
     def __str__(self) -> str:
         return f"{1000 * self.each_s:,.1f} ms each after {self.start_s:.0f} s, {self.peak_mb:,.0f} MB"
 
-    def against(self, baseline: "Rate", target: float) -> str:
+    def against(self, baseline: Rate, target: float) -> str:
         return f"{baseline.each_s / self.each_s:.1f}x (target {target:g}x): {self}, against {baseline}"
 
 

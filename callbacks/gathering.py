@@ -1,15 +1,11 @@
 """Evaluation results from all processes, with each item counted once."""
 
-from typing import TypeVar
-
 import numpy as np
 import torch.distributed
 from torch import Tensor
 
-T = TypeVar("T")
 
-
-def from_all_processes(items: list[T]) -> list[T]:
+def from_all_processes[T](items: list[T]) -> list[T]:
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return items
     parts: list[list[T]] = [[] for _ in range(torch.distributed.get_world_size())]

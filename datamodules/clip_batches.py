@@ -26,7 +26,7 @@ class TrainingClips(Dataset[TrainingBatch]):
     with_keys: bool = True
 
     @classmethod
-    def of(cls, split: Split, inputs: Inputs, augmentation: ClipAugmentation) -> "TrainingClips":
+    def of(cls, split: Split, inputs: Inputs, augmentation: ClipAugmentation) -> TrainingClips:
         """Windows that overlap by half, as the paper's do; with `flip`, each one's mirror image too."""
         activities, length = list(inputs.activities), inputs.clip.window
         windows = cut_windows(split.row_activities(activities), length, every=max(1, length // 2))

@@ -1,6 +1,7 @@
 """How both pipelines load: a dataset makes whole batches, and a sampler says which."""
 
 import math
+import multiprocessing
 from collections.abc import Iterable
 from typing import Any
 
@@ -58,6 +59,8 @@ class BatchDataModule(LightningDataModule):
     def _loader(self, batches: Dataset[Any], sampler: Iterable[Any]) -> DataLoader[Any]:
         device = self.trainer.strategy.root_device
         workers = loader_workers(device) if self.workers is None else self.workers
+        if workers:  # Each would otherwise spend seconds on importing PyTorch.
+            multiprocessing.set_forkserver_preload([type(self).__module__])
         return DataLoader(
             batches,
             batch_size=None,

@@ -25,7 +25,7 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def new(cls, task: str) -> "RunFolder":
+    def new(cls, task: str) -> RunFolder:
         stamp = time.strftime("%Y%m%d-%H%M%S")
         for attempt in itertools.count(1):
             path = RUNS / (f"{task}-{stamp}" if attempt == 1 else f"{task}-{stamp}-{attempt}")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import tests.offline.sitecustomize  # noqa: F401 - it guards this process as it is imported.
+from incabin.runtime import compiled
 from incabin.synthetic.dad import SimulatedDad
 from incabin.synthetic.study import SimulatedStudy
 
@@ -32,6 +33,12 @@ def offline(request, connections, monkeypatch):
     attempts = connections.read_text() if connections.exists() else ""
     connections.unlink(missing_ok=True)
     assert not attempts
+
+
+@pytest.fixture(autouse=True)
+def on_the_fast_path(monkeypatch):
+    """A network that falls back to PyTorch gives the same answers, so no other check would notice."""
+    monkeypatch.setattr(compiled.log, "warning", lambda message, *values: pytest.fail(message % values))
 
 
 @pytest.fixture(autouse=True)

@@ -40,20 +40,32 @@ class Network(nn.Module):
 def test_batches_of_any_length_and_size_give_pytorchs_answers():
     fast = accelerated(Network(), CPU)
     fast.forward.call.register_forward_hook(
-        lambda *_: None if torch.jit.is_tracing() else pytest.fail("eager")
+        lambda *_: None if torch.compiler.is_exporting() else pytest.fail("eager")
     )
     for shape in ((5, 3, 8, 8), (1, 3, 8, 8), (139, 3, 8, 8), (2, 3, 12, 8)):
         images = torch.randn(shape)
         torch.testing.assert_close(fast(images), Network()(images), atol=TOLERANCE, rtol=0)
 
 
+def test_a_network_with_an_autocast_block_of_its_own_converts():
+    class Pooling(Network):
+        @heavy
+        def forward(self, images):
+            maps = self.layers(images)
+            with torch.autocast("cpu", enabled=False):
+                return torch.cat([maps, nn.functional.max_pool2d(maps, 3, 1, 1)], dim=1)
+
+    images = torch.randn(1, 3, 8, 8)
+    torch.testing.assert_close(accelerated(Pooling(), CPU)(images), Pooling()(images), atol=TOLERANCE, rtol=0)
+
+
 def test_a_kept_graph_is_reused_but_never_for_other_weights_or_when_damaged(monkeypatch):
     images, run = torch.randn(1, 3, 8, 8), Path("run")
     first = accelerated(Network(), CPU, run)(images)
     with monkeypatch.context() as patch:
-        patch.setattr(torch.jit, "trace", trace := Mock())
+        patch.setattr(torch.export, "export", export := Mock())
         torch.testing.assert_close(accelerated(Network(), CPU, run)(images), first)
-        trace.assert_not_called()
+        export.assert_not_called()
     next(run.rglob("*.xml")).write_text("<net")
     for seed in (0, 1):
         answer = accelerated(Network(seed), CPU, run)(images)
@@ -93,11 +105,12 @@ def test_an_error_in_millimetres_may_fall_and_a_score_may_rise():
     assert quantising.worsened(exact, {"val/mks": 0.89, "val/error_3d_mm": 7}) == ["mks", "error_3d_mm"]
 
 
-def test_pytorch_runs_a_network_that_openvino_cannot(monkeypatch, caplog):
+def test_pytorch_runs_a_network_that_openvino_cannot(monkeypatch):
+    monkeypatch.setattr(compiled.log, "warning", warning := Mock())
     monkeypatch.setattr(compiled._openvino(), "convert_model", Mock(side_effect=RuntimeError("no rule")))
     images = torch.randn(1, 3, 8, 8)
     torch.testing.assert_close(accelerated(Network(), CPU)(images), Network()(images), atol=0, rtol=0)
-    assert "no rule" in caplog.text
+    assert "no rule" in str(warning.call_args)
 
 
 def test_a_signal_is_safe_after_networks_were_dropped_in_any_order():

@@ -100,7 +100,7 @@ def main(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     print(f"The page is {page}")
 
 
-def _feed(options: argparse.Namespace, sources: list[str]) -> "tuple[RecordedFeed | LiveFeed, Path]":
+def _feed(options: argparse.Namespace, sources: list[str]) -> tuple[RecordedFeed | LiveFeed, Path]:
     """What to watch, and a path whose last two parts name its subject and its recording."""
     from incabin.activity.feeds import LiveFeed, RecordedFeed, is_live
     from incabin.activity.layout import Recording, sources_in
@@ -139,7 +139,7 @@ def _named(text: str, sources: list[str]) -> tuple[str, str]:
     return sources[0], text
 
 
-def _announced(readings: "Iterable[Reading]") -> "Iterator[Reading]":
+def _announced(readings: Iterable[Reading]) -> Iterator[Reading]:
     """Prints each change. Ctrl-C ends a live drive in good order, between two readings."""
     interrupted, said = [], None
     handler = signal.signal(signal.SIGINT, lambda *_: interrupted.append(True))

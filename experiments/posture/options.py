@@ -24,7 +24,7 @@ def add_recordings(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def drives(options: argparse.Namespace) -> "list[Drive]":
+def drives(options: argparse.Namespace) -> list[Drive]:
     from incabin.posture.recordings import drives_in
     from incabin.posture.study import Study
 
@@ -54,7 +54,7 @@ def add_models(
     group.add_argument("--least_width_px", type=float, metavar="PX", help="by default 150")
 
 
-def detector(options: argparse.Namespace) -> "Detector":
+def detector(options: argparse.Namespace) -> Detector:
     from incabin.posture.detectors import Detector
 
     given: dict[str, Any] = {

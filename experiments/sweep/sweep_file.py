@@ -67,7 +67,7 @@ class SweepFile(BaseModel):
     early_terminate: Any = None
 
     @classmethod
-    def read(cls, path: Path) -> "SweepFile":
+    def read(cls, path: Path) -> SweepFile:
         sweep = validated(read_yaml(path), cls, path)
         sweep.name = sweep.name or path.stem
         if sweep.method == "bayes":

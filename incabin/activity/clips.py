@@ -18,7 +18,7 @@ class ClipTable(NamedTuple):
     recording: np.ndarray  # (clip,)
     rows: np.ndarray  # (clip, time): rows of that recording's tracks
 
-    def take(self, clips: np.ndarray | slice) -> "ClipTable":
+    def take(self, clips: np.ndarray | slice) -> ClipTable:
         return ClipTable(self.recording[clips], self.rows[clips])
 
 
@@ -30,7 +30,7 @@ class Windows(NamedTuple):
     last: np.ndarray
     activity: np.ndarray
 
-    def take(self, windows: np.ndarray) -> "Windows":
+    def take(self, windows: np.ndarray) -> Windows:
         return Windows(*(column[windows] for column in self))
 
     def clips(self, frames: int, stride: np.ndarray | int, offset: np.ndarray | int = 0) -> ClipTable:

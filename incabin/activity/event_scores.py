@@ -35,7 +35,7 @@ class LabelledDrives:
     drives: list[LabelledDrive]
 
     @classmethod
-    def of(cls, protocol: Continuous, split: Split, normal_class: str, frame_rate: float) -> "LabelledDrives":
+    def of(cls, protocol: Continuous, split: Split, normal_class: str, frame_rate: float) -> LabelledDrives:
         drives, names = [], [normal_class, *(name for name in split.activities if name != normal_class)]
         for entry, intervals, held in zip(split.recordings, split.intervals, protocol.held(), strict=True):
             period_s = 1 / (entry.frame_rate or frame_rate)
@@ -62,9 +62,9 @@ class LabelledDrives:
         novelty = np.empty(len(answers.decisions))
         for drive in self.drives:
             habit = Habit(seen.places.shape[1], seen.places.shape[2], calibration)
-            each_seen = map(Whereabouts, *(part[drive.decisions] for part in seen))
+            each_seen = map(Whereabouts, *(part[drive.decisions] for part in seen), strict=True)
             steps = drive.times_s.tolist(), answers.decisions[drive.decisions], each_seen
-            novelty[drive.decisions] = list(map(habit.novelty, *steps))
+            novelty[drive.decisions] = list(map(habit.novelty, *steps, strict=True))
         return novelty
 
     def scores(self, answers: Answers, seen: Whereabouts, calibration: Calibration) -> dict[str, float]:

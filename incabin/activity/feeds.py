@@ -56,7 +56,7 @@ class RecordedFeed:
                 origin
             ).frame_slots()  # A lone video's frames are counted, whatever their times.
 
-    def readings(self, monitor: Monitor) -> Generator[Reading, None, None]:
+    def readings(self, monitor: Monitor) -> Generator[Reading]:
         if self.in_step:
             streams = [self._images(listing, monitor) for listing in self.listings.values()]
             moments = zip(self.timeline.tolist(), self.slots.tolist(), *streams, strict=True)
@@ -114,7 +114,7 @@ class LiveFeed:
     def problems(self) -> list[str]:
         return [f"{self.dropped} frames were dropped, as the monitor could not keep up."] * bool(self.dropped)
 
-    def readings(self, monitor: Monitor) -> Generator[Reading, None, None]:
+    def readings(self, monitor: Monitor) -> Generator[Reading]:
         readers = [threading.Thread(target=self._read, args=[name], daemon=True) for name in self.addresses]
         for reader in readers:
             reader.start()

@@ -20,7 +20,7 @@ class Truth:
     activities: list[str]
     subjects: list[str]
 
-    def where(self, items: np.ndarray) -> "Truth":
+    def where(self, items: np.ndarray) -> Truth:
         return Truth(
             self.decision[items], self.activity[items], self.subject[items], self.activities, self.subjects
         )

@@ -27,10 +27,10 @@ class Answers:
     classes: Sequence[str]
     seen_activities: Sequence[str]
 
-    def where(self, items: np.ndarray) -> "Answers":
+    def where(self, items: np.ndarray) -> Answers:
         return Answers(self.decisions, self.truth.where(items), self.classes, self.seen_activities)
 
-    def decided(self) -> "Answers":
+    def decided(self) -> Answers:
         """Without the items for which the model had no source."""
         return self.where(~np.isnan(self.probabilities[:, 0]))
 

@@ -28,11 +28,11 @@ class Split:
     def activities(self) -> list[str]:
         return sorted({interval.activity for intervals in self.intervals for interval in intervals})
 
-    def of(self, subjects: list[str]) -> "Split":
+    def of(self, subjects: list[str]) -> Split:
         chosen = [i for i, entry in enumerate(self.recordings) if entry.recording.subject in subjects]
         return Split([self.recordings[i] for i in chosen], [self.intervals[i] for i in chosen])
 
-    def without(self, subjects: list[str]) -> "Split":
+    def without(self, subjects: list[str]) -> Split:
         return self.of([subject for subject in self.subjects if subject not in subjects])
 
     def row_activities(self, names: list[str]) -> list[np.ndarray]:

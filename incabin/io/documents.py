@@ -2,15 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from incabin.io.errors import UserError, some
 from incabin.io.files import read_text, write_text
-
-T = TypeVar("T")
 
 JSON_LIMIT_MB = 1000
 YAML_LIMIT_MB, YAML_DEEPEST, YAML_MOST_VALUES = 1, 32, 1_000_000
@@ -84,7 +82,7 @@ class _FaithfulLoader(yaml.SafeLoader):
         return mapping
 
 
-def validated(document: object, kind: type[T], path: Path) -> T:
+def validated[T](document: object, kind: type[T], path: Path) -> T:
     try:
         return TypeAdapter(kind).validate_python(document)
     except ValidationError as error:

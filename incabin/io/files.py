@@ -64,7 +64,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def array_file(path: Path, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> Iterator[BinaryIO]:
+def array_file(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Iterator[BinaryIO]:
     """A `.npy` file to stream rows into. Unlike a writable memory map, it raises when the disk is full."""
     with atomic(path) as draft, draft.open("wb") as file:
         np.lib.format.write_array_header_1_0(

@@ -34,7 +34,7 @@ def _decode(path: Path, flags: int) -> np.ndarray:
         image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     except Image.DecompressionBombError as error:
         raise _too_large(path) from error
-    except (OSError, ValueError, cv2.error):
+    except OSError, ValueError, cv2.error:
         image = None
     if image is None:
         raise UserError(f"{path} is damaged, or is not an image. Replace it or remove it.")

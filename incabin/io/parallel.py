@@ -6,20 +6,16 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 from tqdm import tqdm
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def parallel_map(
+def parallel_map[Job, Result](
     work: Callable[[Job], Result], jobs: Sequence[Job], description: str, *, processes: bool = False
 ) -> list[Result]:
     """With a progress bar. Threads suit image codecs; work that is mostly Python needs processes."""
@@ -41,7 +37,7 @@ def share_cores_between_stages() -> None:
     sys.setswitchinterval(0.0003)
 
 
-def prefetched(items: Iterable[Result], ahead: int, chunk: int = 1) -> Generator[Result, None, None]:
+def prefetched[Result](items: Iterable[Result], ahead: int, chunk: int = 1) -> Generator[Result]:
     """The same items and errors. A thread makes them, some chunks ahead, while the caller works."""
     source, pool = iter(items), ThreadPoolExecutor(1)
     pending = deque(pool.submit(list, islice(source, chunk)) for _ in range(ahead))

@@ -36,7 +36,7 @@ def _separator(text: str) -> str:
     return next((mark for mark in ";\t|" if 2 * sum(mark in line for line in lines) > len(lines)), ",")
 
 
-def write_table(path: Path, table: "pd.DataFrame") -> None:
+def write_table(path: Path, table: pd.DataFrame) -> None:
     """Text stays text, and numbers keep six decimals at most."""
     text = table.select_dtypes(exclude=["number", "bool"]).map(
         lambda cell: as_text_cell(cell) if isinstance(cell, str) else cell

@@ -133,7 +133,7 @@ class Analyser:
             film = stack.enter_context(video_writer(part / VIDEO_FILE)) if self.video else None
             for seen in stream:
                 frame, sighting, row = seen
-                file.write(",".join(map(_cell, map(row.get, COLUMNS), _FORMATS)) + "\n")
+                file.write(",".join(map(_cell, map(row.get, COLUMNS), _FORMATS, strict=True)) + "\n")
                 gallery.add(seen)
                 if film and frame.colour is not None:
                     picture = overlay(

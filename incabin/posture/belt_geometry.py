@@ -24,7 +24,7 @@ class BodyFrame:
     unit_mm: float
 
     @classmethod
-    def of(cls, points_mm: np.ndarray, torso: Torso) -> "BodyFrame":
+    def of(cls, points_mm: np.ndarray, torso: Torso) -> BodyFrame:
         across = np.subtract(*torso.points_mm(torso.chest.shoulders))
         top, belly = torso.points_mm(torso.chest.pixels(_MIDLINE))
         hips = points_mm[HIPS].mean(axis=0)
@@ -52,7 +52,7 @@ class Line(NamedTuple):
     direction: np.ndarray
 
     @classmethod
-    def through(cls, points_mm: np.ndarray) -> "Line":
+    def through(cls, points_mm: np.ndarray) -> Line:
         """The paper's Eq. 1."""
         centre = points_mm.mean(axis=0)
         return cls(centre, np.linalg.svd(points_mm - centre, full_matrices=False)[2][0])

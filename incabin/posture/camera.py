@@ -44,7 +44,7 @@ class Lens:
             x, y = x + seen_x - bent_x, y + seen_y - bent_y
         return np.stack([x, y, np.ones_like(x)], axis=-1)
 
-    def turned(self) -> "Lens":
+    def turned(self) -> Lens:
         """For the image turned clockwise by a quarter."""
         k1, k2, p1, p2, k3 = self.coefficients
         centre = self.height - 1 - self.centre_px[1], self.centre_px[0]

@@ -31,7 +31,7 @@ class Clustering:
     """The k-means cost for each number of clusters that was tried."""
 
     @classmethod
-    def of(cls, thumbnails: np.ndarray, count: int, seed: int) -> "Clustering":
+    def of(cls, thumbnails: np.ndarray, count: int, seed: int) -> Clustering:
         frames = len(thumbnails)
         if frames <= count or (thumbnails == thumbnails[0]).all():
             return cls(np.arange(frames) * min(count, frames) // frames, np.zeros(0), 0, {})

@@ -19,7 +19,7 @@ class Frame:
     depth: DepthImage | None
     file: Path | None = None
 
-    def upright(self, rotation_deg: int) -> "Frame":
+    def upright(self, rotation_deg: int) -> Frame:
         """Turned clockwise."""
         turns = rotation_deg // 90
         return replace(

@@ -31,7 +31,7 @@ class Inspection:
     thumbnail: bytes | None
 
     @classmethod
-    def of(cls, drive: Drive, *, show_faces: bool = False) -> "Inspection":
+    def of(cls, drive: Drive, *, show_faces: bool = False) -> Inspection:
         count, times, without_colour, unit_mm, pictured = len(drive.recording), [], [], None, None
         for frame in tqdm(drive.frames(), drive.name, count, unit="frame", leave=False, delay=1):
             times.append(frame.time_s)

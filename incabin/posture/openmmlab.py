@@ -43,7 +43,7 @@ class _Operators(ModuleType):
 def _imports(name: str) -> bool:
     try:
         importlib.import_module(name)
-    except (ImportError, ValueError):  # A wheel built for another NumPy raises ValueError.
+    except ImportError, ValueError:  # A wheel built for another NumPy raises ValueError.
         return False
     return True
 
@@ -57,6 +57,8 @@ def _prepare() -> None:
     if not _imports("mmcv._ext"):
         sys.modules["mmcv._ext"] = _Operators("mmcv._ext")
         sys.modules["mmcv._ext"].__spec__ = ModuleSpec("mmcv._ext", None)
+    # mmengine would look for that part with `pkgutil.find_loader`, which Python no longer has.
+    vars(importlib.import_module("mmengine.model.utils")).update(mmcv_full_available=lambda: True)
     if not _imports("xtcocotools.mask"):
         for part in ("", ".coco", ".cocoeval", ".mask"):
             sys.modules[f"xtcocotools{part}"] = importlib.import_module(f"pycocotools{part}")

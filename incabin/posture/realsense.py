@@ -122,7 +122,7 @@ class RealSenseFile:
                 "Record both with global time on."
             )
 
-    def _play(self, stream: str) -> Generator[_Image, None, None]:
+    def _play(self, stream: str) -> Generator[_Image]:
         rs, count, silent_polls = self.rs, 0, 0
         try:
             config, pipeline = rs.config(), rs.pipeline()

@@ -86,7 +86,7 @@ class Drive:
             return sum(map(_size, files)), lenses
         return _size(self.path)
 
-    def frames(self, wanted: Collection[int] | None = None) -> Generator[Frame, None, None]:
+    def frames(self, wanted: Collection[int] | None = None) -> Generator[Frame]:
         """Upright. Reading ends with the last frame that is wanted."""
         frames = self.recording.frames(wanted)
         to_the_end = wanted is None or len(self.recording) - 1 in wanted

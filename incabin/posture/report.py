@@ -69,7 +69,7 @@ class Summary:
     gallery: list[Shown]
 
     @classmethod
-    def of(cls, drives: Sequence[DriveTable], show_faces: bool) -> "Summary":
+    def of(cls, drives: Sequence[DriveTable], show_faces: bool) -> Summary:
         frames = pd.concat([drive.frames for drive in drives], ignore_index=True)
         showable = [drive.results for drive in drives if show_faces or not drive.results.about.shows_faces]
         owners = {picture: results for results in showable for picture in results.about.gallery}

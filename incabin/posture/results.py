@@ -45,7 +45,7 @@ class Results:
     about: About
 
     @classmethod
-    def read(cls, folder: Path) -> "Results | None":
+    def read(cls, folder: Path) -> Results | None:
         file = folder / _ABOUT_FILE
         return (
             cls(folder, validated(read_versioned(file, FORMAT_VERSION), About, file))
@@ -54,7 +54,7 @@ class Results:
         )
 
     @classmethod
-    def all_in(cls, out: Path) -> "list[Results]":
+    def all_in(cls, out: Path) -> list[Results]:
         return [results for folder in subfolders(out) if (results := cls.read(folder))]
 
     def write(self) -> None:

@@ -30,7 +30,7 @@ class DriveTable:
     problem: str | None
 
     @classmethod
-    def of(cls, results: Results) -> "DriveTable":
+    def of(cls, results: Results) -> DriveTable:
         frames, setup = (
             results.table(["frame", "time_s", "status", "belt_state", *MEASUREMENTS]),
             results.about.setup,

@@ -81,7 +81,7 @@ class Torso:
     """The share of the surface around each place that was really seen."""
 
     @classmethod
-    def fit(cls, chest: Chest, depth: DepthImage, belt: np.ndarray | None) -> "Torso | None":
+    def fit(cls, chest: Chest, depth: DepthImage, belt: np.ndarray | None) -> Torso | None:
         pixels = chest.pixels(_GRID)
         seen_mm = depth.z_mm(pixels)
         if (rough_mm := _rough_shape_mm(seen_mm)) is None:

@@ -23,7 +23,7 @@ class Curve:
     @classmethod
     def of(
         cls, title: str, times: np.ndarray, values: np.ndarray, breaks: np.ndarray, most_points: int
-    ) -> "Curve":
+    ) -> Curve:
         """The line is broken where a value is NaN, and after each of `breaks`. Thinning keeps the peaks."""
         low, high = np.nanmin(values), np.nanmax(values)
         stretch = np.cumsum(np.isnan(values) | np.roll(breaks, 1))

@@ -95,8 +95,9 @@ class CompiledMethod:
             torch.autocast("cpu", enabled=False),
         ):
             example = sample.clone(memory_format=torch.contiguous_format)
-            traced = torch.jit.trace(self.call.eval(), example, check_trace=False)
-            return _openvino().convert_model(traced, example_input=example, input=[*example.shape])
+            # The second step flattens a network's own autocast blocks, whose inputs OpenVINO mixes up.
+            program = torch.export.export(self.call.eval(), (example,)).run_decompositions({})
+            return _openvino().convert_model(program, input=[*example.shape])
 
     def _name_for(self, sample: Tensor) -> str:
         module = self.call.module

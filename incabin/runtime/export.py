@@ -78,7 +78,7 @@ def write_onnx(path: Path, exported: Exported, metadata: Mapping[str, str]) -> d
         session = onnxruntime.InferenceSession(draft, providers=["CPUExecutionProvider"])
         differences = np.max(
             [
-                list(map(_difference, session.run(None, case), exported.expected(case)))
+                list(map(_difference, session.run(None, case), exported.expected(case), strict=True))
                 for case in exported.cases
             ],
             axis=0,

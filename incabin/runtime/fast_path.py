@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -17,11 +17,8 @@ from incabin.runtime.saved_model import SavedModel
 CACHE = ".compiled"
 """In the run folder. It only saves time, and can be deleted."""
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-Model = TypeVar("Model", bound=nn.Module)
 
-
-def heavy(method: Method) -> Method:
+def heavy[Method: Callable[..., Any]](method: Method) -> Method:
     """It takes one batch and returns a tensor or a tuple of them, in which no sample depends on another."""
     method.is_heavy = True  # type: ignore[attr-defined]
     return method
@@ -34,7 +31,7 @@ def _heavy_methods(model: nn.Module) -> Iterator[tuple[nn.Module, str]]:
         )
 
 
-def accelerated(model: Model, device: torch.device, run: Path | None = None) -> Model:
+def accelerated[Model: nn.Module](model: Model, device: torch.device, run: Path | None = None) -> Model:
     """The model on `device`, only to predict. A CPU runs it in OpenVINO, in int8 if `fit` found that safe."""
     if device.type == "cpu" and not plain():
         quantise(model, model.int8_ranges if isinstance(model, SavedModel) else {})

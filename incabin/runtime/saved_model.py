@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import safetensors.torch
 from pydantic import PositiveFloat
@@ -43,10 +43,7 @@ class SavedModel(nn.Module):
         return load_model(Path(folder), [cls])
 
 
-Model = TypeVar("Model", bound=SavedModel)
-
-
-def read_spec(folder: Path, kinds: Sequence[type[Model]]) -> tuple[type[Model], Any]:
+def read_spec[Model: SavedModel](folder: Path, kinds: Sequence[type[Model]]) -> tuple[type[Model], Any]:
     """Which of these kinds of model the folder holds, and its spec."""
     path = folder / SPEC_FILE
     if not path.is_file():
@@ -61,7 +58,7 @@ def read_spec(folder: Path, kinds: Sequence[type[Model]]) -> tuple[type[Model], 
     raise UserError(f"{folder} holds a model for the task {task}. Name a run whose task is {wanted}.")
 
 
-def load_model(folder: Path, kinds: Sequence[type[Model]]) -> Model:
+def load_model[Model: SavedModel](folder: Path, kinds: Sequence[type[Model]]) -> Model:
     kind, spec = read_spec(folder, kinds)
     model = kind(spec)
     ranges = read_json(folder / SPEC_FILE).get(_INT8, {})

@@ -20,7 +20,7 @@ class Person:
     long_sleeves: bool
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Person":
+    def draw(cls, rng: np.random.Generator) -> Person:
         stature, girth, recline, hair = rng.uniform(
             [STATURE_M[0], 0.88, 16, -0.04], [STATURE_M[1], 1.22, 25, 0.06]
         )

@@ -21,7 +21,7 @@ class Appearance:
     weave: np.ndarray  # (3, 4): the waves that pattern the top, each as amplitude, two frequencies and phase
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Appearance":
+    def draw(cls, rng: np.random.Generator) -> Appearance:
         def grey(low: float, high: float) -> np.ndarray:
             return rng.uniform(low, high) * rng.uniform(0.88, 1.12, 3)
 

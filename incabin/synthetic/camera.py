@@ -35,7 +35,7 @@ class Camera:
         target: ArrayLike,
         size: tuple[int, int],
         field_deg: float,
-    ) -> "Camera":
+    ) -> Camera:
         """Aimed at `target`, as well as a hand can. `field_deg` is along the longer side."""
         ahead = unit(np.subtract(target, position))
         right = unit(np.cross(ahead, [0, 0, 1]))
@@ -46,7 +46,7 @@ class Camera:
         centre_px = (np.array(size[::-1]) - 1) / 2 * rng.uniform(0.98, 1.02, 2)
         return cls(np.add(position, rng.uniform(-0.02, 0.02, 3)), axes, *size, float(focal_px), centre_px)
 
-    def moved(self, offset: ArrayLike) -> "Camera":
+    def moved(self, offset: ArrayLike) -> Camera:
         return replace(self, position=self.position + self.axes @ offset)
 
     def local(self, points: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ class Scene:
     _empty_views: dict[bytes, View] = field(default_factory=dict)
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, outboard: int, *, driver: bool) -> "Scene":
+    def draw(cls, rng: np.random.Generator, outboard: int, *, driver: bool) -> Scene:
         person = Person.draw(rng)
         return cls(person, Appearance.draw(rng), Cabin(person, outboard, driver))
 

@@ -13,7 +13,7 @@ class Checked:
     truth: pd.DataFrame
 
     @classmethod
-    def of(cls, analysis: Path, drives: Iterable[Path]) -> "Checked":
+    def of(cls, analysis: Path, drives: Iterable[Path]) -> Checked:
         """`analysis` is what `analyze` wrote for the RGB-D folders `drives`, or for their `.db3`."""
         truths = {
             drive.name: pd.read_csv(drive / "truth.csv").copy().assign(recording=drive.name)

@@ -134,7 +134,7 @@ def test_a_resumed_belt_run_lowers_its_learning_rate_when_an_unbroken_one_does(s
     with monkeypatch.context() as patch:
         patch.setattr(Belt, "on_train_epoch_start", Mock(side_effect=[None, UserError("Stopped.")]))
         assert posture(*arguments, "--run=broken") == 1
-    assert posture("fit", "--run=broken") == 0
+    assert posture("fit", "--run=broken", "--data.workers=1") == 0
     whole, broken = (
         torch.load(f"{run}/checkpoints/last.ckpt")["lr_schedulers"] for run in ("whole", "broken")
     )
