@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-# Their own requirements need a compiler, or replace headless OpenCV.
+# Their own requirements need a compiler, or replace headless OpenCV. mmdet refuses mmcv 2.2.
 OPENMMLAB := mmengine==0.10.7 mmcv-lite==2.1.0 mmdet==3.3.0 mmpose==1.3.2
 
 .PHONY: setup demo test lint verify bench
