@@ -11,6 +11,7 @@ from zipfile import is_zipfile
 import safetensors.torch
 import timm
 import torch
+from huggingface_hub import constants as hub_settings
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from torch import Tensor, nn
@@ -19,6 +20,8 @@ from torchvision.models.video import R3D_18_Weights
 from incabin.io.errors import UserError, some
 
 KINETICS, IMAGENET, COCO = "kinetics400", "imagenet", "coco"
+_LONGEST_TIMEOUT_S = 86_400
+"""The hub's HTTP client overflows on one of more than 24 days, which is how people ask for none."""
 
 
 def read_weights(weights: str, architecture: str = "") -> dict[str, Tensor]:
@@ -29,6 +32,7 @@ def read_weights(weights: str, architecture: str = "") -> dict[str, Tensor]:
         return _read_file(Path(weights))
     is_address = weights.startswith("https://")
     repository = None if is_address else _timm_repository(architecture if weights == IMAGENET else weights)
+    hub_settings.HF_HUB_ETAG_TIMEOUT = min(hub_settings.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT_S)
     try:
         file = Path(hf_hub_download(repository, "model.safetensors")) if repository else _downloaded(weights)
     except Exception as error:  # Each HTTP client has its own errors, and the remedy is the same for all.
