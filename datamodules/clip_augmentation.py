@@ -30,6 +30,7 @@ class ClipAugmentation:
     Args:
         probability: The chance of each change, drawn apart.
         shortest_stride: A clip's frames are spaced by this many stored frames up to `stride`.
+        squeeze: The chance that a clip's frames move closer together, as they do at a recording's start.
         frames: A 2D backbone embeds only this many of each clip's frames, and sees the rest as thumbnails.
         reverse: Play clips backwards.
         flip: Train on mirror images too, with the `_left` and `_right` classes swapped.
@@ -49,6 +50,7 @@ class ClipAugmentation:
 
     probability: ClosedUnitInterval = 0.5
     shortest_stride: PositiveInt = 1
+    squeeze: ClosedUnitInterval = 0
     frames: PositiveInt | None = None
     reverse: bool = True
     flip: bool = False

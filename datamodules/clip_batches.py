@@ -15,6 +15,9 @@ from incabin.activity.spec import Inputs, is_binary
 from incabin.activity.splits import Split
 from incabin.io.errors import UserError
 
+_STILL_SHARE = 0.3
+"""Of the squeezed clips, so many repeat one frame, as a recording's first clip does."""
+
 
 @dataclass(frozen=True)
 class TrainingClips(Dataset[TrainingBatch]):
@@ -45,6 +48,9 @@ class TrainingClips(Dataset[TrainingBatch]):
         table = self.windows.take(items).random_clips(clip, min(varied.shortest_stride, clip.stride), rng)
         backwards = rng.random(len(items)) < varied.probability * varied.reverse
         table.rows[backwards] = table.rows[backwards, ::-1]
+        if varied.squeeze:
+            chosen = rng.random(len(items)) < varied.squeeze
+            table.rows[chosen] = _squeezed(table.rows[chosen], rng)
         return table
 
     def __getitem__(self, draw: Draw) -> TrainingBatch:
@@ -53,6 +59,13 @@ class TrainingClips(Dataset[TrainingBatch]):
         keys = self.reader.read(self.sample(draw.items, rng)) if self.with_keys else None
         labels, mirrored = (torch.from_numpy(column[draw.items]) for column in (self.labels, self.mirrored))
         return TrainingBatch(queries, keys, labels, mirrored, draw.seed)
+
+
+def _squeezed(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each clip, drawn together around one of its frames."""
+    centres = rng.permuted(rows, axis=1)[:, :1]
+    spans = rng.random(centres.shape) * (rng.random(centres.shape) >= _STILL_SHARE)
+    return (centres + spans * (rows - centres)).round()
 
 
 def _mirror_images(activities: list[str]) -> np.ndarray:

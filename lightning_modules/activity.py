@@ -1,5 +1,6 @@
 """SuMoCo: supervised momentum contrast, with a classifier on detached features."""
 
+import copy
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,6 +59,8 @@ class SuMoCo(LightningModule):
         decoupled_weight_decay: AdamW in place of Adam.
         restart_epochs: The cosine schedule's period. With null, the whole run.
         warmup_share: The share of the run over which the learning rate rises.
+        averaged_share: The model that is validated and saved is a moving average of the weights, which
+            remembers this share of the run. With 0 it is the latest weights.
         false_alarms_per_hour: The monitor's threshold is the lowest that keeps to this in validation.
     """
 
@@ -92,6 +95,7 @@ class SuMoCo(LightningModule):
         decoupled_weight_decay: bool = False,
         restart_epochs: PositiveInt | None = 5,
         warmup_share: ClosedUnitInterval = 0,
+        averaged_share: ClosedUnitInterval = 0,
         false_alarms_per_hour: NonNegativeFloat = 1,
     ) -> None:
         super().__init__()
@@ -111,7 +115,7 @@ class SuMoCo(LightningModule):
         self.weight_decay, self.decoupled_weight_decay = weight_decay, decoupled_weight_decay
         self.restart_epochs, self.warmup_share = restart_epochs, warmup_share
         self.source_mask_ratio, self.classifier_weight = source_mask_ratio, classifier_weight
-        self.label_smoothing = label_smoothing
+        self.label_smoothing, self.averaged_share = label_smoothing, averaged_share
         self.source_weight, self.false_alarms_per_hour = source_weight, false_alarms_per_hour
 
     def setup(self, stage: str) -> None:
@@ -134,15 +138,23 @@ class SuMoCo(LightningModule):
                 self.momentum = min(PAPER_MOMENTUM, 1 - 1 / memory_steps)
             size = self.queue_size or min(PAPER_QUEUE_SIZE, round(memory_steps * data.batch_size))
             self.key_encoder = self.model.encoder.copy_for_keys() if self.momentum else None
+            self.unaveraged = copy.deepcopy(self.model) if self.averaged_share else None
+            if self.unaveraged:
+                self.model.requires_grad_(False)
             self.queue = LabelledQueue(size, self.model.encoder.fusion.branches, EMBEDDING_WIDTH)
             backbones, classes = self.model.encoder.backbones, len(data.inputs.classes)
             taught_alone = backbones.sources if self.source_weight and not backbones.frozen else ()
             self.source_classifiers = nn.ModuleList(nn.Linear(backbones.width, classes) for _ in taught_alone)
 
+    @property
+    def learner(self) -> ActivityModel:
+        """What the optimiser changes."""
+        return self.unaveraged or self.model
+
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
-        features = self.model.encoder.backbones(batch.queries)
+        features = self.learner.encoder.backbones(batch.queries)
         present = masked_sources(features.present, self.model.spec.inputs.sources, self.source_mask_ratio)
-        fused, queries = self.model.encoder(features._replace(present=present))
+        fused, queries = self.learner.encoder(features._replace(present=present))
         labels = torch.where(fused.valid, batch.labels[:, None], UNLABELLED)
         if self.key_encoder is not None:
             with torch.no_grad():
@@ -166,7 +178,7 @@ class SuMoCo(LightningModule):
         if self.key_encoder is None:
             self._push(queries, labels)
 
-        logits = self.model.classifier(fused.vectors.detach().lerp(fused.vectors, self.classifier_weight))
+        logits = self.learner.classifier(fused.vectors.detach().lerp(fused.vectors, self.classifier_weight))
         gamma = 0 if is_binary(self.model.spec.inputs.classes) else self.focal_gamma
         classification = focal_loss(logits.flatten(0, 1), labels.flatten(), gamma, self.label_smoothing)
 
@@ -204,9 +216,9 @@ class SuMoCo(LightningModule):
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         classifier_rate = self.learning_rate * self.classifier_rate_factor
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.model.encoder.parameters() if p.requires_grad]},
+            {"params": [p for p in self.learner.encoder.parameters() if p.requires_grad]},
             {"params": self.source_classifiers.parameters()},
-            {"params": self.model.classifier.parameters(), "lr": classifier_rate},
+            {"params": self.learner.classifier.parameters(), "lr": classifier_rate},
         ]
         optimizer = torch.optim.Adam(
             groups,

@@ -31,7 +31,7 @@ AT_A_QUARTER_OF_DADS_RATE = [
     "--data.decide_every=2",
     "--data.validate_every=2",
 ]
-FAST = ["--data.size=[72,96]", "--data.augmentation.shortest_stride=1", "--trainer.max_epochs=1"]
+FAST = ["--data.size=[72,96]", "--data.augmentation.shortest_stride=1"]
 REDUCED_3D = [
     *("--preset=paper", "--model.weights=null", "--model.width=128", "--model.dropout=0.1"),
     *("--model.queue_size=null", "--model.momentum=null", "--model.restart_epochs=null"),

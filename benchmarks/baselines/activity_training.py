@@ -9,7 +9,7 @@ from lightning.pytorch.utilities import move_data_to_device
 from torch.utils.data import DataLoader
 
 from benchmarks.baselines.loading import plain_batch
-from callbacks.momentum_encoder import follow
+from callbacks.moving_averages import follow
 from datamodules.activity import ActivityData
 from datamodules.clip_batches import TrainingClips
 from incabin.activity.losses import focal_loss, supcon_loss

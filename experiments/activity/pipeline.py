@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from callbacks.activity_scores import ActivityScores
-from callbacks.momentum_encoder import MomentumEncoder
+from callbacks.moving_averages import MovingAverages
 from callbacks.source_collapse import SourceCollapse
 from datamodules.activity import ActivityData
 from experiments.activity.finishing import finish
@@ -20,7 +20,7 @@ PIPELINE = Pipeline(
     presets=Path(__file__).with_name("presets"),
     data_keys=("data.root", "data.labels"),
     demo_data=lambda: {"data.root": activity_demo_data(), "data.frame_rate": DEMO_FRAME_RATE},
-    callbacks=lambda out: [MomentumEncoder(), ActivityScores(out), SourceCollapse()],
+    callbacks=lambda out: [MovingAverages(), ActivityScores(out), SourceCollapse()],
     headline=(*HEADLINE, "events_found", "detection_delay_s", "false_alarms_per_hour"),
     fixed_keys=tuple(
         f"data.{key}"

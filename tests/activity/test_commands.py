@@ -198,6 +198,21 @@ def test_each_preset_trains_through_the_entry_point(dad, tmp_path, settings):
     assert 0 < (query - key).abs().max() < 0.01
 
 
+def test_the_saved_model_is_the_moving_average_of_the_trained_weights(dad, monkeypatch):
+    name, history = "classifier.0.0.weight", []
+
+    def note_weights(module, *_):
+        history.append(module.learner.state_dict()[name].clone())
+
+    monkeypatch.setattr(SuMoCo, "on_train_batch_end", note_weights)
+    assert activity("fit", "--data.root", dad, "--run", "run", *BRIEF, "--model.averaged_share=0.5") == 0
+    expected = torch.stack(history[:4]).mean(dim=0)
+    for weights in history[4:]:
+        expected = 0.75 * expected + 0.25 * weights
+    torch.testing.assert_close(load_file("run/model.safetensors")[name], expected)
+    assert (expected - history[-1]).abs().max() > 1e-3
+
+
 def test_print_config_shows_the_preset_that_data_chooses(dad, capsys):
     with pytest.raises(SystemExit):
         activity("fit", "--data.root", dad, "--print_config")
@@ -218,6 +233,7 @@ def test_prepare_builds_the_store_and_names_unreadable_files(dad, tmp_path, caps
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(dad, tmp_path, capsys):
     arguments = ["fit", "--data.root", dad, *BRIEF, "--trainer.max_epochs=4", "--model.dropout=0.2"]
+    arguments += ["--model.averaged_share=0.3", "--data.augmentation.squeeze=0.5"]
     assert activity(*arguments, "--run", "whole") == 0
     with subprocess.Popen(command("experiments.activity", *arguments, "--run", "broken")) as process:
         while not (tmp_path / "broken/checkpoints/last.ckpt").exists() and process.poll() is None:
@@ -237,6 +253,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(dad, tmp_path, c
 
 def test_two_processes_keep_one_queue(dad, tmp_path):
     two = ["--trainer.devices=2", "--trainer.callbacks=tests.queue_spy.QueueSpy", "--model.queue_size=70"]
+    two += ["--model.averaged_share=0.3"]
     subprocess.run(command("experiments.activity", "fit", "--data.root", dad, *BRIEF, *two), check=True)
     first, second = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
     torch.testing.assert_close(first["queue"], second["queue"], rtol=0, atol=0)

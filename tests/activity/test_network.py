@@ -8,7 +8,7 @@ import torch
 from sklearn.covariance import EmpiricalCovariance
 from torchvision.models.video import r3d_18
 
-from callbacks.momentum_encoder import follow
+from callbacks.moving_averages import follow
 from incabin.activity.batches import Clips, Features
 from incabin.activity.familiarity import Familiarity
 from incabin.activity.frame_backbone import Brightening, FrameBackbone

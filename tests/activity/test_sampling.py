@@ -109,6 +109,25 @@ def test_a_splice_joins_two_clips_of_one_class_that_have_the_same_sources(chance
     assert torch.equal(spliced.thumbnails["top_IR"][:, 1, 0, -1].round().long(), donors)
 
 
+def test_squeezed_clips_range_from_one_frame_to_the_whole_span_and_stay_in_their_window(dad):
+    data = ActivityData(dad, size=(8, 8), frame_step=1, frames=4, stride=3)
+    data.read_training_data()
+
+    def spans(squeeze):
+        augmentation = ClipAugmentation(shortest_stride=3, reverse=False, squeeze=squeeze)
+        clips = TrainingClips.of(data.training, data.inputs, augmentation)
+        first, last = clips.windows.first, clips.windows.last
+        window = np.argmax(last - first)
+        rows = clips.sample(np.full(1000, window), np.random.default_rng(0)).rows
+        assert first[window] <= rows.min() < rows.max() <= last[window]
+        assert (np.diff(rows) >= 0).all()
+        return np.ptp(rows, axis=1)
+
+    assert set(spans(0)) == {9}
+    assert set(spans(0.5)) == set(range(10))
+    assert np.mean(spans(0.5) == 9) == pytest.approx(0.5, abs=0.07)
+
+
 def test_a_flip_swaps_left_and_right_and_validation_drivers_are_apart(dad):
     data = ActivityData(dad, size=(8, 8))
     data.read_training_data()

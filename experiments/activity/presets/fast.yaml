@@ -23,8 +23,9 @@ model:
   decoupled_weight_decay: true
   restart_epochs: null
   warmup_share: 0.05
+  averaged_share: 0.15
 data:
-  size: [168, 224]
+  size: [144, 192]
   frame_step: 1
   frames: 12
   stride: 4 # It divides the 8 frames between decisions, so each decision embeds only two new frames.
@@ -35,11 +36,11 @@ data:
   augmentation:
     probability: 0.95
     shortest_stride: 3
+    squeeze: 0.4
     frames: 1
     splice: 0.7
-    smallest_crop: 0.6
-    resolution: 0.86
-    shift: 0.08
+    smallest_crop: 0.9 # What tells two activities apart is often at the edge of the picture.
+    shift: 0.05
     jitter: 0.3
     tint: 0.2
     grey: 0.2
