@@ -1,4 +1,4 @@
-"""The models that are timed. The trained ones are trained as for the accuracy figures, once."""
+"""The models that are timed. The trained ones are trained once, on the data of the accuracy figures."""
 
 from benchmarks.bench import ACTIVITY, POSTURE, QUIET, Bench
 
