@@ -45,7 +45,7 @@ class ActivityData(BatchDataModule):
         frame_step: Keep one frame in this many.
         frames: The frames in a clip.
         stride: The spacing of a clip's frames, in kept frames.
-        batch_size: Clips a step, over all processes together.
+        batch_size: Clips a step for each of the model's members, over all processes together.
         normal_share: The share of normal driving in a batch. The other classes share the rest equally.
             With null, its share of the data, but from 0.15 to 0.5.
         least_epoch_clips: An epoch is one pass over the distractions, or this many clips if that is more.
@@ -99,6 +99,11 @@ class ActivityData(BatchDataModule):
         self.normal_share, self.least_epoch_clips = normal_share, least_epoch_clips
         self.decide_every, self.validate_every = decide_every, validate_every
         self.synthetic = self.corpus.synthetic
+
+    @property
+    def step_size(self) -> int:
+        frozen = self.model.encoder.backbones.frozen
+        return self.batch_size * (1 if frozen else self.model.spec.architecture.members)
 
     def stamp(self) -> str:
         return self.corpus.stamp()
@@ -169,7 +174,7 @@ class ActivityData(BatchDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         module: Any = self.trainer.lightning_module
         if module.architecture.is_3d or self.augmentation.frames is None:
-            self.augmentation = replace(self.augmentation, frames=None, resolution=1)
+            self.augmentation = replace(self.augmentation, frames=None)
         clips = TrainingClips.of(self.training, self.inputs, self.augmentation)
         clips = replace(clips, with_keys=module.momentum != 0)
         distractions = np.bincount(clips.labels, minlength=len(self.inputs.classes))[1:]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
+from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from incabin.activity.batches import Clips
@@ -38,8 +38,6 @@ class ClipAugmentation:
             Stored features are not spliced.
         rotation_deg: The largest rotation.
         smallest_crop: The least share of the frame's area that a crop keeps.
-        resolution: Training pictures have this share of the frame's side. Crops enlarge what they show, and
-            this brings it back to the size that it has in testing. It needs `frames`.
         shift: The largest shift, as a share of the frame's side.
         jitter: The largest relative change of brightness and of contrast.
         tint: The largest relative change of each colour channel.
@@ -57,7 +55,6 @@ class ClipAugmentation:
     splice: ClosedUnitInterval = 0
     rotation_deg: NonNegativeFloat = 10
     smallest_crop: ClosedUnitInterval = 0.75
-    resolution: PositiveFloat = 1
     shift: ClosedUnitInterval = 0
     jitter: ClosedUnitInterval = 0.1
     tint: ClosedUnitInterval = 0
@@ -128,8 +125,7 @@ class ClipAugmentation:
         matrices = np.array([[cos, -sin * height / width, x], [sin * width / height, cos, y]])
         affine = _like(videos, matrices.transpose(2, 0, 1))
         affine[:, :, 0] *= torch.where(mirrored, -1, 1)[:, None]
-        size = [round(self.resolution * side) for side in (height, width)]
-        return F.affine_grid(affine, [count, 1, *size], align_corners=False)
+        return F.affine_grid(affine, [count, 1, height, width], align_corners=False)
 
     def _degraded(self, videos: Tensor, rng: np.random.Generator) -> Tensor:
         count, _, channels = videos.shape[:3]

@@ -31,6 +31,11 @@ class BatchDataModule(LightningDataModule):
         """A trained model decides what it is fed, whatever the settings say."""
         return self.trainer.lightning_module.model
 
+    @property
+    def step_size(self) -> int:
+        """The samples of one training step."""
+        return self.batch_size
+
     def stamp(self) -> str:
         """Changes with the data, so that a sweep does not take a run on older data for finished."""
         raise NotImplementedError
@@ -43,8 +48,8 @@ class BatchDataModule(LightningDataModule):
                 f"A batch of {self.batch_size} cannot be shared between {self.trainer.world_size} processes. "
                 "--data.batch_size is the total; make it a multiple."
             )
-        steps = math.ceil(epoch_size / self.batch_size)
-        sampler = BalancedBatches(labels, shares, self.batch_size, steps, torch.initial_seed(), self._shard)
+        steps = math.ceil(epoch_size / self.step_size)
+        sampler = BalancedBatches(labels, shares, self.step_size, steps, torch.initial_seed(), self._shard)
         # Workers begin to load before Lightning tells the sampler which epoch a resumed run is in.
         sampler.set_epoch(self.first_epoch)
         return self._loader(batches, sampler)

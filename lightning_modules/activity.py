@@ -8,7 +8,7 @@ import torch
 from jsonargparse.typing import ClosedUnitInterval, NonNegativeFloat, PositiveFloat, PositiveInt
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
-from torch import Tensor, nn
+from torch import Tensor
 
 from incabin.activity.batches import Decisions, EvaluationBatch, Features, TrainingBatch
 from incabin.activity.fusion import ATTENTION_HEADS, masked_sources
@@ -34,6 +34,7 @@ class SuMoCo(LightningModule):
         weights: `kinetics400`, `imagenet`, a timm name, a file, or null for random weights.
         shared_backbone: Use one backbone for all sources.
         backbone_stride: A timm network is cut after its features at this stride.
+        members: With one source, this many timm networks learn side by side, and their features are averaged.
         grid: A timm network's features are pooled into this many cells a side, a token each.
         width: The channels of a token. R3D-18's pretrained weights need all 512.
         backbone_runs: Runs trained on one source each, whose backbones this model starts from.
@@ -51,6 +52,7 @@ class SuMoCo(LightningModule):
         classifier_weight: How far the classifier's loss trains the encoder too.
         source_weight: Of a loss by which each source also learns to tell the classes on its own. Without it,
             the fusion leans on the easiest source and is slow to learn what only another shows.
+        source_vote: With one source, the share of the answer that comes from that loss's classifier.
         focal_gamma: Of the classifier's loss. A binary model uses plain cross-entropy.
         label_smoothing: Of the classifiers' targets.
         learning_rate: Of the encoder.
@@ -72,6 +74,7 @@ class SuMoCo(LightningModule):
         weights: str | None = "kinetics400",
         shared_backbone: bool = False,
         backbone_stride: PositiveInt = 16,
+        members: PositiveInt = 1,
         grid: PositiveInt = 2,
         width: PositiveInt = 512,
         backbone_runs: list[Path] | None = None,
@@ -87,6 +90,7 @@ class SuMoCo(LightningModule):
         momentum: ClosedUnitInterval | None = PAPER_MOMENTUM,
         classifier_weight: NonNegativeFloat = 0,
         source_weight: NonNegativeFloat = 0,
+        source_vote: ClosedUnitInterval = 0,
         focal_gamma: NonNegativeFloat = 2,
         label_smoothing: ClosedUnitInterval = 0,
         learning_rate: PositiveFloat = 1e-3,
@@ -106,7 +110,17 @@ class SuMoCo(LightningModule):
         if width % (2 * ATTENTION_HEADS):
             raise UserError(f"--model.width must be a multiple of {2 * ATTENTION_HEADS}.")
         self.architecture = Architecture(
-            backbone, backbone_stride, shared_backbone, grid, width, fusion, fusion_steps, mask_ratio, dropout
+            backbone,
+            backbone_stride,
+            shared_backbone,
+            grid,
+            width,
+            fusion,
+            fusion_steps,
+            mask_ratio,
+            dropout,
+            members,
+            source_vote if source_weight else 0,
         )
         self.weights, self.backbone_runs, self.freeze_backbones = weights, backbone_runs, freeze_backbones
         self.contrastive_loss, self.temperature = CONTRASTIVE_LOSSES[contrastive_loss], temperature
@@ -122,7 +136,7 @@ class SuMoCo(LightningModule):
         """The data decides the sources and the classes, so the networks are built here."""
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if stage == "fit":
-            spec = ActivitySpec(self.architecture, data.inputs)
+            spec = ActivitySpec(self.architecture.for_sources(len(data.inputs.sources)), data.inputs)
             runs = self.backbone_runs
             self.model = from_single_source_runs(spec, runs) if runs else ActivityModel(spec, self.weights)
             if leaked := set(self.model.spec.inputs.training_subjects) & set(data.validation.subjects):
@@ -133,18 +147,16 @@ class SuMoCo(LightningModule):
         if self.freeze_backbones:
             self.model.encoder.backbones.freeze()
         if stage == "fit":
+            self.model.source_classifiers.requires_grad_(self.source_weight > 0)
             memory_steps = max(2.0, MEMORY_SHARE * self.trainer.estimated_stepping_batches)
             if self.momentum is None:
                 self.momentum = min(PAPER_MOMENTUM, 1 - 1 / memory_steps)
-            size = self.queue_size or min(PAPER_QUEUE_SIZE, round(memory_steps * data.batch_size))
+            size = self.queue_size or min(PAPER_QUEUE_SIZE, round(memory_steps * data.step_size))
             self.key_encoder = self.model.encoder.copy_for_keys() if self.momentum else None
             self.unaveraged = copy.deepcopy(self.model) if self.averaged_share else None
             if self.unaveraged:
                 self.model.requires_grad_(False)
             self.queue = LabelledQueue(size, self.model.encoder.fusion.branches, EMBEDDING_WIDTH)
-            backbones, classes = self.model.encoder.backbones, len(data.inputs.classes)
-            taught_alone = backbones.sources if self.source_weight and not backbones.frozen else ()
-            self.source_classifiers = nn.ModuleList(nn.Linear(backbones.width, classes) for _ in taught_alone)
 
     @property
     def learner(self) -> ActivityModel:
@@ -186,17 +198,12 @@ class SuMoCo(LightningModule):
         return contrastive + classification + self._loss_of_each_source(features, batch.labels)
 
     def _loss_of_each_source(self, features: Features, labels: Tensor) -> Tensor | float:
-        return sum(
-            self.source_weight
-            * focal_loss(
-                classify(tokens.mean(dim=1)).float(),
-                labels.where(present, UNLABELLED),
-                0,
-                self.label_smoothing,
-            )
-            for classify, tokens, present in zip(
-                self.source_classifiers, features.tokens.unbind(1), features.present.T, strict=False
-            )
+        if not self.source_weight:
+            return 0
+        by_source = zip(self.learner.source_logits(features).unbind(1), features.present.T, strict=True)
+        return self.source_weight * sum(
+            focal_loss(logits, labels.where(present, UNLABELLED), 0, self.label_smoothing)
+            for logits, present in by_source
         )
 
     def _push(self, keys: Tensor, labels: Tensor) -> None:
@@ -217,7 +224,7 @@ class SuMoCo(LightningModule):
         classifier_rate = self.learning_rate * self.classifier_rate_factor
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self.learner.encoder.parameters() if p.requires_grad]},
-            {"params": self.source_classifiers.parameters()},
+            {"params": self.learner.source_classifiers.parameters()},
             {"params": self.learner.classifier.parameters(), "lr": classifier_rate},
         ]
         optimizer = torch.optim.Adam(

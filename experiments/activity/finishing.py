@@ -24,7 +24,7 @@ _SHARE_OF_THE_RUN, _MOST_CLIPS = 0.2, 4096
 def finish(trainer: Trainer, module: SuMoCo, data: ActivityData, run: Path) -> None:
     best, module.model = ActivityModel.load(run), ActivityModel.load(run)
     quantise(module.model, best.int8_ranges)
-    count = min(_MOST_CLIPS, math.ceil(_SHARE_OF_THE_RUN * trainer.global_step * data.batch_size))
+    count = min(_MOST_CLIPS, math.ceil(_SHARE_OF_THE_RUN * trainer.global_step * data.step_size))
     _fit_familiarity(module.model, data, count, trainer.strategy.root_device)
     data.validate_every = data.decide_every
     trainer.validate(module, data, verbose=False)

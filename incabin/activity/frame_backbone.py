@@ -5,23 +5,21 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import Conv2dNormActivation
 
 from incabin.activity.batches import Described
+from incabin.activity.frame_network import FrameNetwork
 from incabin.activity.spec import Architecture, ClipShape, Source
-from incabin.io.errors import UserError
 from incabin.runtime.fast_path import heavy
-from incabin.runtime.weights import timm_options
 
 _CHANGE_GAIN = 4
 """Brings the changes to about the size of the pixels."""
 _LEAST_MEAN = 0.25
-_OUTLINE_STRIDE = 16
-"""Later stages keep little but what tells the known classes apart."""
+_THUMBNAIL_PX = 48
+"""Large frames are shrunk to about this height: finer motion costs much and tells no more."""
 
 
 class FrameBackbone(nn.Module):
@@ -37,15 +35,12 @@ class FrameBackbone(nn.Module):
         super().__init__()
         channels = max(source.channels for source in sources)
         self.brightening = Brightening(sources)
-        self.network = _timm_network(architecture, channels, weights)
-        widths = self.network.feature_info.channels()
-        self.outline_width, feature_channels = widths[0], widths[-1]
+        self.network = FrameNetwork(architecture, channels, weights)
+        self.outline_width = self.network.outline_width
         self.grid, self.width, self.patches = architecture.grid, architecture.width, architecture.grid**2
-        self.appearance = nn.Linear(feature_channels, self.width)
         self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in sources)
-        self.thumbnail_size = math.ceil(clip.height / 2), math.ceil(clip.width / 2)
+        self.thumbnail_size = [math.ceil(side / _shrink(clip.height)) for side in (clip.height, clip.width)]
         self.looks_width = self.patches * self.width + self.outline_width
-        self.norm = nn.BatchNorm1d(self.width)
 
     def forward(self, frames: Tensor, index: Tensor, thumbnails: Tensor | None = None) -> Described:
         if thumbnails is None:
@@ -81,39 +76,12 @@ class FrameBackbone(nn.Module):
 
     @heavy
     def _looks(self, frames: Tensor) -> Tensor:
-        """A row for each frame: its cells, and then its outline."""
-        maps = self.network(frames.to(memory_format=torch.channels_last))
-        cells = F.adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).transpose(1, 2)
-        return torch.cat([self.appearance(cells).flatten(1), maps[0].detach().mean(dim=(2, 3))], dim=1)
+        return self.network(frames)
 
     def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Described:
         cells, outlines = looks.split([self.patches * self.width, self.outline_width], dim=1)
-        cells = self.norm(cells.reshape(-1, self.width)).unflatten(0, (-1, self.patches))
         motion = torch.cat([network(maps) for network, maps in zip(self.motions, steps, strict=True)])
-        return Described(cells + motion[:, None], outlines)
-
-
-def _timm_network(architecture: Architecture, channels: int, weights: str | None) -> Any:
-    """Of the maps that it gives, the first are the outline's and the last are at `backbone_stride`."""
-    name, last = architecture.backbone, architecture.backbone_stride
-    options = timm_options(name, weights)
-    with torch.device("meta"):
-        stages: Any = timm.create_model(name, features_only=True).feature_info
-        if hasattr(timm.create_model(name), "prune_intermediate_layers"):
-            options["feature_cls"] = "getter"  # Otherwise some networks still run their later stages.
-    if last not in (strides := stages.reduction()):
-        raise UserError(f"{name} has features at strides {strides}. Set --model.backbone_stride to one.")
-    network: Any = timm.create_model(
-        name,
-        pretrained=weights is not None,
-        features_only=True,
-        in_chans=channels,
-        out_indices=sorted(
-            {strides.index(each) for each in strides if min(_OUTLINE_STRIDE, last) <= each <= last}
-        ),
-        **options,
-    )
-    return network.to(memory_format=torch.channels_last)
+        return Described(cells.unflatten(1, (self.patches, -1)) + motion[:, None], outlines)
 
 
 class Brightening(nn.Module):
@@ -165,6 +133,10 @@ class Motion(nn.Module):
 
 
 def thumbnails_of(frames: Tensor) -> Tensor:
-    """Grey and of half the size: (frame, channel, height, width) → (frame, height, width)"""
+    """Grey and at most half the size: (frame, channel, height, width) → (frame, height, width)"""
     summed = reduce(torch.add, map(Tensor.float, frames.unbind(1)))  # Twice as fast as a mean over channels.
-    return F.avg_pool2d(summed, 2, ceil_mode=True) / frames.shape[1]
+    return F.avg_pool2d(summed, _shrink(frames.shape[2]), ceil_mode=True) / frames.shape[1]
+
+
+def _shrink(height: int) -> int:
+    return max(2, height // _THUMBNAIL_PX)

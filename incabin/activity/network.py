@@ -159,13 +159,25 @@ class ActivityModel(SavedModel):
         self.encoder = Encoder(spec, weights)
         backbones, classes = self.encoder.backbones, len(spec.inputs.classes)
         self.classifier = Heads(self.encoder.fusion.branches, backbones.width, classes)
+        self.source_classifiers = nn.ModuleList(
+            nn.Linear(backbones.width, classes) for _ in spec.inputs.sources
+        )
         self.familiarity = Familiarity(len(spec.inputs.sources), classes, backbones.outline_width)
 
     def forward(self, clips: Clips | Features) -> Tensor:
         """Probabilities, (clip, class). They are NaN for a clip with no source."""
-        vectors, valid = self.encoder.fusion(self.encoder.backbones(clips))
+        features = self.encoder.backbones(clips)
+        vectors, valid = self.encoder.fusion(features)
+        logits = self.classifier(vectors)
+        if share := self.spec.architecture.source_vote:
+            logits = logits.lerp(self.source_logits(features), share)
         weights = valid[..., None] / valid.sum(dim=1)[:, None, None]
-        return (self.classifier(vectors).softmax(dim=-1) * weights).sum(dim=1)
+        return (logits.softmax(dim=-1) * weights).sum(dim=1)
+
+    def source_logits(self, features: Features) -> Tensor:
+        """What each source makes of a clip on its own: (clip, source, class)"""
+        by_source = zip(self.source_classifiers, features.tokens.mean(dim=2).unbind(1), strict=True)
+        return torch.stack([classify(vectors) for classify, vectors in by_source], dim=1).float()
 
     def decide(self, clips: Clips | Features) -> Decisions:
         features = self.encoder.backbones(clips)

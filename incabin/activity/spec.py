@@ -1,7 +1,7 @@
 """All that is needed to build an activity model and feed it; this is its `model.json`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 FusionName = Literal["mhsa", "sum", "conv", "se", "aff", "decision"]
@@ -65,11 +65,17 @@ class Architecture:
     fusion_steps: Literal[1, 2]
     mask_ratio: float
     dropout: float
+    members: int = 1
+    source_vote: float = 0
 
     @property
     def is_3d(self) -> bool:
         """The paper's backbone takes whole clips. All others embed each frame on its own."""
         return self.backbone == R3D_18
+
+    def for_sources(self, count: int) -> Architecture:
+        """Several sources take the time that members would, and their fusion knows more than any one."""
+        return self if count == 1 and not self.is_3d else replace(self, members=1, source_vote=0)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from incabin.io.errors import UserError, some
 
 def from_single_source_runs(spec: ActivitySpec, runs: Sequence[Path]) -> ActivityModel:
     """Each source takes its run's backbone, and the normalisation that this backbone was trained with."""
-    trained = {}
-    for run in runs:
-        single = ActivityModel.load(run)
+    trained, models = {}, [ActivityModel.load(run) for run in runs]
+    spec = replace(spec, architecture=replace(spec.architecture, members=models[0].spec.architecture.members))
+    for run, single in zip(runs, models, strict=True):
         if len(single.spec.inputs.sources) != 1:
             raise UserError(
                 f"{run} was trained on several sources. Name runs that had one, by --data.sources."
@@ -44,4 +44,11 @@ def from_single_source_runs(spec: ActivitySpec, runs: Sequence[Path]) -> Activit
 
 def _backbone_settings(spec: ActivitySpec) -> tuple[object, ...]:
     design = spec.architecture
-    return design.backbone, design.backbone_stride, design.grid, design.width, spec.inputs.clip
+    return (
+        design.backbone,
+        design.backbone_stride,
+        design.members,
+        design.grid,
+        design.width,
+        spec.inputs.clip,
+    )

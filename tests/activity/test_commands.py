@@ -11,6 +11,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
+from incabin.activity.network import ActivityModel
 from incabin.activity.scoring import HEADLINE
 from incabin.synthetic.dad import SimulatedDad
 from lightning_modules.activity import SuMoCo
@@ -211,6 +212,32 @@ def test_the_saved_model_is_the_moving_average_of_the_trained_weights(dad, monke
         expected = 0.75 * expected + 0.25 * weights
     torch.testing.assert_close(load_file("run/model.safetensors")[name], expected)
     assert (expected - history[-1]).abs().max() > 1e-3
+
+
+def test_only_a_lone_source_gets_members_and_each_learns_from_a_whole_batch(dad, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(SuMoCo, "on_train_batch_start", lambda _, batch, __: sizes.append(len(batch.labels)))
+
+    def fit(run, sources, *more):
+        settings = ["--model.members=2", "--model.source_vote=0.5", "--data.batch_size=6", *more]
+        assert (
+            activity("fit", "--data.root", dad, "--run", run, *BRIEF, f"--data.sources={sources}", *settings)
+            == 0
+        )
+        design = ActivityModel.load(run).spec.architecture
+        return design.members, design.source_vote, sizes[-1]
+
+    both = ["top_IR", "front_IR"]
+    assert [fit(source, [source]) for source in both] == [(2, 0.5, 12)] * 2
+    assert fit("together", both) == (1, 0, 6)
+    assert fit("fused", both, f"--model.backbone_runs={both}", "--model.freeze_backbones=true") == (2, 0, 6)
+    first, second = (
+        load_file("top_IR/model.safetensors")[
+            f"encoder.backbones.networks.0.network.members.{i}.appearance.weight"
+        ]
+        for i in range(2)
+    )
+    assert not first.allclose(second)
 
 
 def test_print_config_shows_the_preset_that_data_chooses(dad, capsys):

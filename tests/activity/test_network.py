@@ -11,7 +11,7 @@ from torchvision.models.video import r3d_18
 from callbacks.moving_averages import follow
 from incabin.activity.batches import Clips, Features
 from incabin.activity.familiarity import Familiarity
-from incabin.activity.frame_backbone import Brightening, FrameBackbone
+from incabin.activity.frame_backbone import Brightening, FrameBackbone, thumbnails_of
 from incabin.activity.fusion import Patches, PatchMasking, masked_sources
 from incabin.activity.network import ActivityModel
 from incabin.activity.r3d import R3D18
@@ -60,6 +60,30 @@ def test_each_fusion_trains_all_its_parameters_with_masks_and_missing_views(fusi
     )
     assert not tokens.grad[~SUBSETS].any()
     assert fused.vectors[fused.valid].norm(dim=-1).detach() == pytest.approx(1, abs=1e-5)
+
+
+def test_a_lone_source_shares_the_answer_with_the_fusion():
+    spec = activity_spec(source_vote=0.25)
+    spec = replace(spec, inputs=replace(spec.inputs, sources=spec.inputs.sources[:1]))
+    model = ActivityModel(spec).eval()
+    unvoted = ActivityModel(replace(spec, architecture=activity_spec().architecture)).eval()
+    unvoted.load_state_dict(model.state_dict())
+    features = Features(torch.randn(5, 1, 4, 32), torch.ones(5, 1, dtype=bool))
+    alone = model.source_classifiers[0](features.tokens.mean(dim=(1, 2)))
+    torch.testing.assert_close(
+        model(features), (0.75 * unvoted(features).log() + 0.25 * alone).softmax(dim=1)
+    )
+    assert model(features._replace(present=~features.present)).isnan().all()
+
+
+@pytest.mark.parametrize(("height", "shrunk"), [(33, 17), (170, 57)])
+def test_frames_of_any_size_give_the_same_tokens_from_their_thumbnails(height, shrunk):
+    clip = ClipShape(height, height, 2, 1, 1)
+    backbone = FrameBackbone(activity_spec().architecture, clip, [Source("side", 3, 8)], None).eval()
+    frames, index = torch.randn(1, 3, height, height), torch.zeros(1, 2, dtype=int)
+    thumbnails = thumbnails_of(frames)[index]
+    assert thumbnails.shape == (1, 2, shrunk, shrunk)
+    torch.testing.assert_close(backbone(frames, index, thumbnails), backbone(frames, index))
 
 
 def test_the_mask_is_drawn_for_each_clip_and_only_in_training():
@@ -177,25 +201,8 @@ def test_timm_weights_load_from_a_file(tmp_path):
     torch.save(tensors, tmp_path / "weights.pth")
     (backbone,) = ActivityModel(activity_spec(), str(tmp_path / "weights.pth")).encoder.backbones.networks
     torch.testing.assert_close(
-        backbone.network.model.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"]
+        backbone.network.members[0].stages.model.layer2[0].conv1.weight, tensors["layer2.0.conv1.weight"]
     )
-
-
-@pytest.mark.parametrize(
-    ("name", "stride", "channels"),
-    [("mobilenetv3_large_100", 32, 112), ("mobilenetv3_large_100", 8, 40), ("resnet18", 8, 128)],
-)
-def test_a_frame_backbone_gives_timms_features_and_an_outline(tmp_path, name, stride, channels):
-    torch.save(timm.create_model(name).state_dict(), weights := tmp_path / "weights.pth")
-    whole = timm.create_model(
-        name, pretrained=True, features_only=True, pretrained_cfg_overlay={"file": weights}
-    )
-    spec = activity_spec(backbone=name, backbone_stride=stride)
-    backbone = FrameBackbone(spec.architecture, spec.inputs.clip, [Source("side", 3, 8)], str(weights))
-    frames = torch.randn(4, 3, 32, 32)
-    expected = whole(frames)[whole.feature_info.reduction().index(stride)]
-    torch.testing.assert_close(backbone.network(frames)[-1], expected, atol=1e-3, rtol=1e-3)
-    assert backbone(frames, torch.arange(4).view(2, 2)).outlines.shape == (2, channels)
 
 
 @pytest.mark.parametrize("backbone", ["r3d_18", "test_resnet"])

@@ -4,6 +4,7 @@ model:
   weights: imagenet
   shared_backbone: true
   backbone_stride: 32
+  members: 3
   grid: 3
   width: 128
   fusion: mhsa
@@ -15,6 +16,7 @@ model:
   momentum: 0
   classifier_weight: 1
   source_weight: 1
+  source_vote: 0.5
   focal_gamma: 0
   label_smoothing: 0.1
   learning_rate: 4.0e-3
