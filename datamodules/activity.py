@@ -1,5 +1,6 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,12 @@ class ActivityData(BatchDataModule):
     def step_size(self) -> int:
         frozen = self.model.encoder.backbones.frozen
         return self.batch_size * (1 if frozen else self.model.spec.architecture.members)
+
+    @property
+    def passes_an_epoch(self) -> int:
+        """Over the labelled training frames, if each clip took one."""
+        rows = self.training.row_activities(list(self.inputs.activities))
+        return max(1, math.ceil(self.least_epoch_clips / sum(int((each >= 0).sum()) for each in rows)))
 
     def stamp(self) -> str:
         return self.corpus.stamp()

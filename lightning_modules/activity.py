@@ -34,7 +34,7 @@ class SuMoCo(LightningModule):
         weights: `kinetics400`, `imagenet`, a timm name, a file, or null for random weights.
         shared_backbone: Use one backbone for all sources.
         backbone_stride: A timm network is cut after its features at this stride.
-        members: With one source, this many timm networks learn side by side, and their features are averaged.
+        members: With one source and little data, up to this many timm networks learn side by side.
         grid: A timm network's features are pooled into this many cells a side, a token each.
         width: The channels of a token. R3D-18's pretrained weights need all 512.
         backbone_runs: Runs trained on one source each, whose backbones this model starts from.
@@ -136,7 +136,8 @@ class SuMoCo(LightningModule):
         """The data decides the sources and the classes, so the networks are built here."""
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if stage == "fit":
-            spec = ActivitySpec(self.architecture.for_sources(len(data.inputs.sources)), data.inputs)
+            architecture = self.architecture.suited_to(len(data.inputs.sources), data.passes_an_epoch)
+            spec = ActivitySpec(architecture, data.inputs)
             runs = self.backbone_runs
             self.model = from_single_source_runs(spec, runs) if runs else ActivityModel(spec, self.weights)
             if leaked := set(self.model.spec.inputs.training_subjects) & set(data.validation.subjects):

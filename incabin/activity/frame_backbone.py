@@ -39,6 +39,8 @@ class FrameBackbone(nn.Module):
         self.outline_width = self.network.outline_width
         self.grid, self.width, self.patches = architecture.grid, architecture.width, architecture.grid**2
         self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in sources)
+        # Averaging shrinks the members' errors by this much, and the one motion network's not at all.
+        self.motion_weight = architecture.members**-0.5
         self.thumbnail_size = [math.ceil(side / _shrink(clip.height)) for side in (clip.height, clip.width)]
         self.looks_width = self.patches * self.width + self.outline_width
 
@@ -81,6 +83,7 @@ class FrameBackbone(nn.Module):
     def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Described:
         cells, outlines = looks.split([self.patches * self.width, self.outline_width], dim=1)
         motion = torch.cat([network(maps) for network, maps in zip(self.motions, steps, strict=True)])
+        motion = motion if self.training else self.motion_weight * motion
         return Described(cells.unflatten(1, (self.patches, -1)) + motion[:, None], outlines)
 
 

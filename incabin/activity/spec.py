@@ -73,9 +73,14 @@ class Architecture:
         """The paper's backbone takes whole clips. All others embed each frame on its own."""
         return self.backbone == R3D_18
 
-    def for_sources(self, count: int) -> Architecture:
-        """Several sources take the time that members would, and their fusion knows more than any one."""
-        return self if count == 1 and not self.is_3d else replace(self, members=1, source_vote=0)
+    def suited_to(self, sources: int, passes: int) -> Architecture:
+        """Members share an epoch, so there are no more than its `passes` over the training frames.
+
+        Several sources take the time that members would, and their fusion knows more than any one of them.
+        """
+        if sources > 1 or self.is_3d:
+            return replace(self, members=1, source_vote=0)
+        return replace(self, members=min(self.members, passes))
 
 
 @dataclass(frozen=True)

@@ -214,12 +214,18 @@ def test_the_saved_model_is_the_moving_average_of_the_trained_weights(dad, monke
     assert (expected - history[-1]).abs().max() > 1e-3
 
 
-def test_only_a_lone_source_gets_members_and_each_learns_from_a_whole_batch(dad, monkeypatch):
+def test_only_a_lone_source_with_little_data_gets_members_and_each_a_whole_batch(dad, monkeypatch):
     sizes = []
     monkeypatch.setattr(SuMoCo, "on_train_batch_start", lambda _, batch, __: sizes.append(len(batch.labels)))
 
     def fit(run, sources, *more):
-        settings = ["--model.members=2", "--model.source_vote=0.5", "--data.batch_size=6", *more]
+        settings = [
+            "--model.members=2",
+            "--model.source_vote=0.5",
+            "--data.batch_size=6",
+            "--data.least_epoch_clips=9000",
+            *more,
+        ]
         assert (
             activity("fit", "--data.root", dad, "--run", run, *BRIEF, f"--data.sources={sources}", *settings)
             == 0
@@ -229,6 +235,7 @@ def test_only_a_lone_source_gets_members_and_each_learns_from_a_whole_batch(dad,
 
     both = ["top_IR", "front_IR"]
     assert [fit(source, [source]) for source in both] == [(2, 0.5, 12)] * 2
+    assert fit("too_short", both[:1], "--data.least_epoch_clips=60") == (1, 0.5, 6)
     assert fit("together", both) == (1, 0, 6)
     assert fit("fused", both, f"--model.backbone_runs={both}", "--model.freeze_backbones=true") == (2, 0, 6)
     first, second = (

@@ -107,6 +107,17 @@ def test_masking_drops_whole_views_and_single_sources_but_never_all():
     assert shares[1, 0, 1] == pytest.approx(0.4 / 16, abs=0.01)
 
 
+def test_motion_counts_less_beside_averaged_members():
+    frames, index, shifts = torch.randn(2, 3, 32, 32), torch.arange(2)[None], []
+    for members in (1, 4):
+        spec = activity_spec(members=members)
+        backbone = FrameBackbone(spec.architecture, spec.inputs.clip, [Source("side", 3, 8)], None).eval()
+        before = backbone(frames, index).tokens
+        backbone.motions[0].of_clip[-1].bias.data += 1
+        shifts.append((backbone(frames, index).tokens - before).mean().item())
+    assert shifts == pytest.approx([1, 0.5], abs=1e-4)
+
+
 def test_motion_alone_can_be_learned():
     """The same frames in both classes: a bar that sways, and one that jumps once."""
     model = ActivityModel(activity_spec(("front",), frames=6, fusion="sum"))
