@@ -19,7 +19,7 @@ _CHANGE_GAIN = 4
 """Brings the changes to about the size of the pixels."""
 _LEAST_MEAN = 0.25
 _THUMBNAIL_PX = 48
-"""Large frames are shrunk to about this height: finer motion costs much and tells no more."""
+"""Large frames are shrunk to about this height, since every frame of a clip has a thumbnail."""
 
 
 class FrameBackbone(nn.Module):

@@ -46,7 +46,7 @@ class Member(nn.Module):
         self.norm = nn.BatchNorm1d(architecture.width)
 
     def forward(self, frames: Tensor) -> Tensor:
-        maps = self.stages(frames.contiguous(memory_format=torch.channels_last))
+        maps = self.stages(frames.to(memory_format=torch.channels_last))
         pooled = F.adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).transpose(1, 2)
         cells = self.norm(self.appearance(pooled).flatten(0, 1)).unflatten(0, (-1, self.grid**2))
         return torch.cat([cells.flatten(1), maps[0].detach().mean(dim=(2, 3))], dim=1)
