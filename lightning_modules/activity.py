@@ -148,6 +148,8 @@ class SuMoCo(LightningModule):
         if self.freeze_backbones:
             self.model.encoder.backbones.freeze()
         if stage == "fit":
+            if self.freeze_backbones and not self.model.spec.architecture.source_vote:
+                self.source_weight = 0  # That loss would reach nothing that the answer uses.
             self.model.source_classifiers.requires_grad_(self.source_weight > 0)
             memory_steps = max(2.0, MEMORY_SHARE * self.trainer.estimated_stepping_batches)
             if self.momentum is None:

@@ -12,9 +12,10 @@ def frame_network(weights=None, **design):
 
 
 @pytest.mark.parametrize(
-    ("name", "stride"), [("mobilenetv3_large_100", 32), ("mobilenetv3_large_100", 8), ("resnet18", 8)]
+    ("name", "stride", "channels"),
+    [("mobilenetv3_large_100", 32, 112), ("mobilenetv3_large_100", 8, 40), ("resnet18", 8, 128)],
 )
-def test_a_member_gives_timms_features_and_an_outline(tmp_path, name, stride):
+def test_a_member_gives_timms_features_and_an_outline(tmp_path, name, stride, channels):
     torch.save(timm.create_model(name).state_dict(), weights := tmp_path / "weights.pth")
     whole = timm.create_model(
         name, pretrained=True, features_only=True, pretrained_cfg_overlay={"file": weights}
@@ -25,6 +26,7 @@ def test_a_member_gives_timms_features_and_an_outline(tmp_path, name, stride):
     )
     expected = dict(zip(whole.feature_info.reduction(), whole(frames), strict=True))
     torch.testing.assert_close(network.members[0].stages(frames)[-1], expected[stride], atol=1e-3, rtol=1e-3)
+    assert network.outline_width == channels
     outlines = network(frames)[:, -network.outline_width :]
     torch.testing.assert_close(outlines, expected[min(16, stride)].mean(dim=(2, 3)), atol=1e-3, rtol=1e-3)
 
