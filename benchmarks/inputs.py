@@ -122,7 +122,7 @@ def untrained(folder: str) -> None:
     }
     fast = read_yaml(FAST_PRESET)
     design = Architecture(**{field.name: fast["model"].get(field.name, 1) for field in fields(Architecture)})
-    design = design.suited_to(len(sources), passes=1)
+    design = design.suited_to(len(sources), affordable_members=1)
     clip = ClipShape(
         *fast["data"]["size"], *(fast["data"][key] for key in ("frames", "stride", "frame_step"))
     )

@@ -1,6 +1,5 @@
 """Clips from any number of sources, for training and evaluating an activity model."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -107,10 +106,10 @@ class ActivityData(BatchDataModule):
         return self.batch_size * (1 if frozen else self.model.spec.architecture.members)
 
     @property
-    def passes_an_epoch(self) -> int:
-        """Over the labelled training frames, if each clip took one."""
+    def affordable_members(self) -> int:
+        """So many can share two epochs, and each still get a clip for every labelled frame."""
         rows = self.training.row_activities(list(self.inputs.activities))
-        return max(1, math.ceil(self.least_epoch_clips / sum(int((each >= 0).sum()) for each in rows)))
+        return max(1, 2 * self.least_epoch_clips // sum(int((each >= 0).sum()) for each in rows))
 
     def stamp(self) -> str:
         return self.corpus.stamp()

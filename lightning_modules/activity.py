@@ -136,7 +136,7 @@ class SuMoCo(LightningModule):
         """The data decides the sources and the classes, so the networks are built here."""
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if stage == "fit":
-            architecture = self.architecture.suited_to(len(data.inputs.sources), data.passes_an_epoch)
+            architecture = self.architecture.suited_to(len(data.inputs.sources), data.affordable_members)
             spec = ActivitySpec(architecture, data.inputs)
             runs = self.backbone_runs
             self.model = from_single_source_runs(spec, runs) if runs else ActivityModel(spec, self.weights)

@@ -38,9 +38,8 @@ class FrameBackbone(nn.Module):
         self.network = FrameNetwork(architecture, channels, weights)
         self.outline_width = self.network.outline_width
         self.grid, self.width, self.patches = architecture.grid, architecture.width, architecture.grid**2
-        self.motions: Any = nn.ModuleList(Motion(self.grid, self.width) for _ in sources)
-        # Averaging shrinks the members' errors by this much, and the one motion network's not at all.
-        self.motion_weight = architecture.members**-0.5
+        restrained = architecture.members > 1
+        self.motions: Any = nn.ModuleList(Motion(self.grid, self.width, restrained) for _ in sources)
         self.thumbnail_size = [math.ceil(side / _shrink(clip.height)) for side in (clip.height, clip.width)]
         self.looks_width = self.patches * self.width + self.outline_width
 
@@ -83,7 +82,6 @@ class FrameBackbone(nn.Module):
     def _joined(self, looks: Tensor, steps: Sequence[Tensor]) -> Described:
         cells, outlines = looks.split([self.patches * self.width, self.outline_width], dim=1)
         motion = torch.cat([network(maps) for network, maps in zip(self.motions, steps, strict=True)])
-        motion = motion if self.training else self.motion_weight * motion
         return Described(cells.unflatten(1, (self.patches, -1)) + motion[:, None], outlines)
 
 
@@ -106,12 +104,18 @@ class Brightening(nn.Module):
 
 
 class Motion(nn.Module):
-    """A small network on the changes between thumbnails. It tells lasting movement from a jolt."""
+    """A small network on the changes between thumbnails. It tells lasting movement from a jolt.
 
-    def __init__(self, grid: int, width: int) -> None:
+    It starts from random weights, and would learn a few drivers by heart. A `restrained` one sees only the
+    changes and not the pictures, and half of the training clips must do without it.
+    """
+
+    def __init__(self, grid: int, width: int, restrained: bool) -> None:
         super().__init__()
+        self.restrained = restrained
         self.of_step = nn.Sequential(
-            Conv2dNormActivation(2, 16, 5, stride=2), Conv2dNormActivation(16, 16, stride=2)
+            Conv2dNormActivation(1 if restrained else 2, 16, 5, stride=2),
+            Conv2dNormActivation(16, 16, stride=2),
         )
         self.of_clip = nn.Sequential(
             Conv2dNormActivation(32, 32, stride=2),
@@ -126,13 +130,17 @@ class Motion(nn.Module):
         if thumbnails.shape[1] == 1:
             thumbnails = thumbnails.repeat(1, 2, 1, 1)
         later, earlier = thumbnails[:, 1:], thumbnails[:, :-1]
-        steps = torch.stack([later, _CHANGE_GAIN * (later - earlier).abs()], dim=-1).flatten(0, 1)
+        changes = _CHANGE_GAIN * (later - earlier).abs()
+        steps = torch.stack([changes] if self.restrained else [later, changes], dim=-1).flatten(0, 1)
         # Channels stay last throughout: a gradient in another layout takes several times as long.
         return self.of_step(steps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).unflatten(0, later.shape[:2])
 
     def forward(self, maps: Tensor) -> Tensor:
         """From those of its steps, a vector for each clip."""
-        return self.of_clip(torch.cat([maps.mean(dim=1), maps.amin(dim=1)], dim=-1).permute(0, 3, 1, 2))
+        vectors = self.of_clip(torch.cat([maps.mean(dim=1), maps.amin(dim=1)], dim=-1).permute(0, 3, 1, 2))
+        if self.training and self.restrained:
+            return vectors * (torch.rand(len(vectors), 1, device=vectors.device) < 0.5)
+        return vectors
 
 
 def thumbnails_of(frames: Tensor) -> Tensor:

@@ -73,14 +73,11 @@ class Architecture:
         """The paper's backbone takes whole clips. All others embed each frame on its own."""
         return self.backbone == R3D_18
 
-    def suited_to(self, sources: int, passes: int) -> Architecture:
-        """Members share an epoch, so there are no more than its `passes` over the training frames.
-
-        Several sources take the time that members would, and their fusion knows more than any one of them.
-        """
+    def suited_to(self, sources: int, affordable_members: int) -> Architecture:
+        """Several sources take the time that members would, and their fusion knows more than any one."""
         if sources > 1 or self.is_3d:
             return replace(self, members=1, source_vote=0)
-        return replace(self, members=min(self.members, passes))
+        return replace(self, members=min(self.members, affordable_members))
 
 
 @dataclass(frozen=True)

@@ -107,20 +107,31 @@ def test_masking_drops_whole_views_and_single_sources_but_never_all():
     assert shares[1, 0, 1] == pytest.approx(0.4 / 16, abs=0.01)
 
 
-def test_motion_counts_less_beside_averaged_members():
-    frames, index, shifts = torch.randn(2, 3, 32, 32), torch.arange(2)[None], []
-    for members in (1, 4):
-        spec = activity_spec(members=members)
-        backbone = FrameBackbone(spec.architecture, spec.inputs.clip, [Source("side", 3, 8)], None).eval()
-        before = backbone(frames, index).tokens
-        backbone.motions[0].of_clip[-1].bias.data += 1
-        shifts.append((backbone(frames, index).tokens - before).mean().item())
-    assert shifts == pytest.approx([1, 0.5], abs=1e-4)
+def backbone_with(members):
+    spec = activity_spec(members=members)
+    return FrameBackbone(spec.architecture, spec.inputs.clip, [Source("side", 3, 8)], None)
 
 
-def test_motion_alone_can_be_learned():
+@pytest.mark.parametrize(("members", "sees_pictures"), [(1, True), (2, False)])
+def test_beside_members_motion_sees_only_what_changes(members, sees_pictures):
+    (motion,) = backbone_with(members).eval().motions
+    clip, scenery = torch.randn(1, 4, 16, 16), torch.randn(16, 16)
+    maps = motion.steps(clip)
+    assert maps.allclose(motion.steps(clip + scenery), atol=1e-4) != sees_pictures
+    assert not maps.allclose(motion.steps(clip[:, [0, 0, 0, 0]]), atol=1e-4)
+
+
+@pytest.mark.parametrize(("members", "training", "share"), [(1, True, 1), (2, True, 0.5), (2, False, 1)])
+def test_beside_members_half_of_the_training_clips_lack_motion(members, training, share):
+    (motion,) = backbone_with(members).train(training).motions
+    vectors = motion(motion.steps(torch.randn(1000, 2, 16, 16)))
+    assert vectors.any(dim=1).float().mean() == pytest.approx(share, abs=0.07)
+
+
+@pytest.mark.parametrize("members", [1, 2])
+def test_motion_alone_can_be_learned(members):
     """The same frames in both classes: a bar that sways, and one that jumps once."""
-    model = ActivityModel(activity_spec(("front",), frames=6, fusion="sum"))
+    model = ActivityModel(activity_spec(("front",), frames=6, fusion="sum", members=members))
     optimizer, labels = torch.optim.Adam(model.parameters(), 3e-3), torch.arange(16) % 2
     order = torch.tensor([[0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 0, 1]])[labels] + 2 * torch.arange(16)[:, None]
 

@@ -4,7 +4,7 @@ model:
   weights: imagenet
   shared_backbone: true
   backbone_stride: 32
-  members: 3
+  members: 4
   grid: 3
   width: 128
   fusion: mhsa
