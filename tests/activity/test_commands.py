@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from incabin.activity.network import ActivityModel
 from incabin.activity.scoring import HEADLINE
+from incabin.runtime.machine import best_device, has_fast_bfloat16
 from incabin.synthetic.dad import SimulatedDad
 from lightning_modules.activity import SuMoCo
 from tests.support import BRIEF, QUIET, TINY, activity, command, metrics, write_frames
@@ -97,8 +98,12 @@ def test_scores_that_are_replaced_stay_in_a_folder_of_earlier_ones(run, dad):
     assert kept.read_bytes() == (run / "metrics.json").read_bytes()
 
 
-def test_validate_gives_the_score_that_the_model_was_chosen_by(run, capsys):
-    assert activity("validate", "--run", run, *QUIET) == 0
+def test_validate_gives_the_score_that_the_model_was_chosen_by(run, capsys, monkeypatch):
+    as_in_training = []
+    if has_fast_bfloat16(best_device()):  # OpenVINO rounds to bfloat16 in other places than PyTorch does.
+        monkeypatch.setenv("INCABIN_PLAIN", "1")
+        as_in_training = ["--trainer.precision=bf16-mixed"]
+    assert activity("validate", "--run", run, *QUIET, *as_in_training) == 0
     chosen_by = json.loads((run / "run.json").read_text())["validation"]["val/score"]
     assert f"map_macro              {chosen_by:.3f}" in capsys.readouterr().out
 
